@@ -1,0 +1,1 @@
+//! A copy of files damages nothing, and leaves nothing stale.

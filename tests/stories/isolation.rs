@@ -1,0 +1,1 @@
+//! Test cases reach no live store.

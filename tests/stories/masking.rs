@@ -1,0 +1,1 @@
+//! Secrets stay out of records, errors and the state.

@@ -1,0 +1,1 @@
+//! A paged source gives every page once, or an error.

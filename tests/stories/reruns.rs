@@ -1,0 +1,1 @@
+//! A rerun does what is missing, once.

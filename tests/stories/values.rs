@@ -1,0 +1,1 @@
+//! Values arrive whole, or the copy says why not.
