@@ -16,7 +16,7 @@ use crate::types::{Cell, Decimal, InterimType};
 /// `typeConversionSettings`, with a column's own `culture` and `format` laid over them.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Rules {
-    pub forbid_truncation: bool,
+    pub allow_truncation: bool,
     pub boolean_as_number: bool,
     pub culture: Option<&'static Culture>,
     pub date: Option<Pattern>,
@@ -53,7 +53,7 @@ impl Rules {
 
     /// Whether typed values become other text than by default.
     pub fn shapes_text(&self) -> bool {
-        *self != Self { forbid_truncation: self.forbid_truncation, ..Self::default() }
+        *self != Self { allow_truncation: self.allow_truncation, ..Self::default() }
     }
 
     #[inline]
@@ -76,8 +76,8 @@ impl Rules {
             }
             _ => number_to(cell, to, &mut scratch.text, &mut own)?,
         };
-        if own.truncated && self.forbid_truncation {
-            return Err("part of it would be lost, and 'allowDataTruncation' is false".into());
+        if own.truncated && !self.allow_truncation {
+            return Err("part of it would be lost, and 'allowDataTruncation' is not true".into());
         }
         remarks.truncated |= own.truncated;
         remarks.guessed |= own.guessed;
@@ -263,7 +263,7 @@ mod tests {
             (Cell::Int32(1), DateTime, "!no conversion"),
         ];
         check(&Rules::default(), &cases);
-        let strict = Rules { forbid_truncation: true, ..Rules::default() };
+        let strict = Rules::default();
         check(
             &strict,
             &[(Cell::Double(2.5), Int32, "!allowDataTruncation"), (Cell::Double(2.0), Int32, "2")],

@@ -15,6 +15,11 @@ impl Translator {
 }
 
 impl Conversion {
+    /// Whether a value may lose digits to fit its column: `allowDataTruncation`.
+    pub fn allows_truncation(&self) -> bool {
+        self.0.allow_truncation
+    }
+
     /// Converts each column to the type at its position.
     pub fn apply(&self, rows: Rows, kinds: &[InterimType]) -> Result<Mapped, MappingError> {
         let names = rows.batch.schema_ref().fields().iter().map(|field| field.name().clone());
@@ -32,7 +37,7 @@ impl Conversion {
     pub fn read<T>(text: Option<&str>, kind: InterimType, take: impl FnOnce(Cell) -> T) -> Result<T, String> {
         let (mut scratch, mut remarks) = (Scratch::default(), Remarks::default());
         // A time with an offset loses nothing in becoming the same instant in UTC.
-        let rules = Rules { forbid_truncation: kind != InterimType::DateTime, ..Rules::default() };
+        let rules = Rules { allow_truncation: kind == InterimType::DateTime, ..Rules::default() };
         rules
             .convert(text.map_or(Cell::Null, Cell::String), kind, &mut scratch, &mut remarks)
             .map(take)

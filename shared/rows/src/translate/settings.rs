@@ -104,7 +104,7 @@ fn added(entry: &Properties, ends: &Ends) -> Option<(String, Added)> {
 fn rules(translator: &Properties) -> Rules {
     let settings = translator.object("typeConversionSettings");
     let rules = Rules {
-        forbid_truncation: settings.flag("allowDataTruncation") == Some(false),
+        allow_truncation: settings.flag("allowDataTruncation") == Some(true),
         boolean_as_number: settings.flag("treatBooleanAsNumber").unwrap_or(false),
         culture: culture(&settings),
         date: format(&settings, "dateFormat", Pattern::new),
