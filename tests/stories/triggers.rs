@@ -56,10 +56,9 @@ pub fn a_backfill_stops_at_a_failed_window_and_goes_on_after_its_rerun() {
         (&json!(failed), &json!("TumblingWindowTrigger"))
     );
     eventually(|| (listed(&cluster)["openWindows"] == 0).then_some(()));
-    assert_eq!(
-        (factory.tree("out").len(), cluster.call(&["runs", "list"]).json.as_array().unwrap().len()),
-        (4, 4)
-    );
+    assert_eq!(factory.tree("out").len(), 4);
+    // The failed run is old, and goes now that no window needs it.
+    eventually(|| (cluster.call(&["runs", "list"]).json.as_array().unwrap().len() == 3).then_some(()));
 
     factory.define("trigger", "Hours", backfill(2));
     cluster.call(&["publish", factory.folder().to_str().unwrap()]).refused_with(&["are fixed"]);

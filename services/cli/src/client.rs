@@ -151,8 +151,9 @@ impl Client {
         self.embedded.iter().flat_map(|embedded| embedded.control_plane.take_detached()).collect()
     }
 
+    /// A run comes as one message, with the outputs of all its activities.
     pub fn runs(&self) -> RunServiceClient<Connection> {
-        RunServiceClient::new(self.connection.clone()).max_decoding_message_size(LARGEST_MESSAGE)
+        RunServiceClient::new(self.connection.clone()).max_decoding_message_size(usize::MAX)
     }
 
     pub fn triggers(&self) -> TriggerServiceClient<Connection> {

@@ -60,6 +60,7 @@ async fn launch(
         parameters: pipeline.parameters.by_name()?,
         options: Some(pipeline.options()),
         idempotency_key: key.unwrap_or_default(),
+        shown_parameters: Vec::new(),
     };
     let interrupts = client.is_embedded().then(Interrupts::listen).transpose()?;
     let response = client.runs().start_run(request).await?.into_inner();
@@ -140,7 +141,7 @@ impl Follower<'_> {
         display: &mut Display,
         was_served: &mut bool,
     ) -> Result<Outcome<PipelineRun>, tonic::Status> {
-        let cancel = CancelRunRequest { run_id: run_id.to_owned() };
+        let cancel = CancelRunRequest { run_id: run_id.to_owned(), details_of: Some(String::new()) };
         let mut views = runs.watch_run(WatchRunRequest { run_id: run_id.to_owned() }).await?.into_inner();
         *was_served = true;
         if self.cancelling {

@@ -10,12 +10,18 @@ use crate::{record, screen, summary};
 pub async fn run(arguments: Runs, json: bool) -> Outcome {
     let server = Client::remote(&arguments.server)?;
     let mut client = server.runs();
+    // Only JSON shows inputs and outputs.
+    let details_of = (!json).then(String::new);
     let run = match arguments.command {
         RunsCommand::Show { id } => {
-            client.get_run(GetRunRequest { run_id: id, details_of: None }).await?.into_inner().run
+            client
+                .get_run(GetRunRequest { run_id: id, details_of, ..Default::default() })
+                .await?
+                .into_inner()
+                .run
         }
         RunsCommand::Cancel { id } => {
-            client.cancel_run(CancelRunRequest { run_id: id }).await?.into_inner().run
+            client.cancel_run(CancelRunRequest { run_id: id, details_of }).await?.into_inner().run
         }
         RunsCommand::Rerun { id, from_start, from, wait } => {
             let response = client
@@ -23,7 +29,7 @@ pub async fn run(arguments: Runs, json: bool) -> Outcome {
                     run_id: id,
                     from_start,
                     from_activity: from.unwrap_or_default(),
-                    new_group: false,
+                    ..Default::default()
                 })
                 .await?
                 .into_inner();

@@ -142,7 +142,13 @@ async fn test(path: &Path, sources: &Sources, timeout: Duration) -> Outcome<Test
                         Some(differences) if differences.is_empty() => Finding::Passed,
                         Some(differences) => Finding::Failed(differences),
                         None => {
-                            client.runs().cancel_run(CancelRunRequest { run_id: run.run_id.clone() }).await?;
+                            client
+                                .runs()
+                                .cancel_run(CancelRunRequest {
+                                    run_id: run.run_id.clone(),
+                                    ..Default::default()
+                                })
+                                .await?;
                             tokio::time::timeout(GRACE, await_family(&client, &run.run_id)).await.ok();
                             Finding::Failed(vec![overdue(&runs, timeout)])
                         }
@@ -193,7 +199,7 @@ async fn records(client: &Client, id: &str) -> Outcome<Vec<Value>> {
     while let Some(run_id) = pending.pop() {
         let run = client
             .runs()
-            .get_run(GetRunRequest { run_id, details_of: None })
+            .get_run(GetRunRequest { run_id, ..Default::default() })
             .await?
             .into_inner()
             .run

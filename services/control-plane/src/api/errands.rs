@@ -10,7 +10,8 @@ use gristmill_proto::MORE_ROWS;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{self, Failure, Progress, RunOptions, Task, TaskKey};
-use serde_json::{Value, json};
+use serde_json::json;
+use serde_json::value::RawValue;
 use tokio::sync::mpsc;
 use tonic::Status;
 use uuid::Uuid;
@@ -110,8 +111,9 @@ impl Api {
         Ok(match self.ask(factory, resolver, task).await {
             Ok((Progress { mut warnings, .. }, output)) => {
                 warnings.retain(|warning| !warning.starts_with(MORE_ROWS));
-                let rows_json =
-                    serde_json::from_str::<Value>(&output).unwrap_or_default()["value"].to_string();
+                let output: BTreeMap<&str, &RawValue> =
+                    serde_json::from_str(&output).map_err(|error| Status::internal(error.to_string()))?;
+                let rows_json = output.get("value").map_or("[]", |rows| rows.get()).to_owned();
                 v1::PreviewResponse { failure: None, rows_json, warnings }
             }
             Err(failure) => v1::PreviewResponse { failure: Some(failure), ..Default::default() },

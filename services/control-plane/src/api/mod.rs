@@ -7,6 +7,7 @@ mod errands;
 mod json;
 mod monitor;
 mod pace;
+mod reruns;
 mod rest;
 mod runs;
 mod runtimes;

@@ -3,28 +3,58 @@
 use std::time::Duration;
 
 use futures::stream::{self, BoxStream, Stream, StreamExt};
-use gristmill_definitions::same_name;
+use gristmill_definitions::{MASK, Pipeline, same_name};
 use gristmill_proto::record::time;
 use gristmill_proto::v1::run_service_server::RunService;
 use gristmill_proto::v1::{self, InvokedBy, PipelineRun};
-use jiff::Timestamp;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::watch;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
 
 use super::{Api, Reply, caller_of, factory_name, page_size, problems, turn_page};
-use crate::run::{self, Launch, Run, RunRecord};
+use crate::run::{self, Launch, RunRecord};
 use crate::store::{Changes, Column, Error, Operand, Search, Test};
-use crate::triggers;
 
-fn unknown(id: &str) -> Status {
+pub(super) const MANUAL: &str = "Manual";
+
+pub(super) fn unknown(id: &str) -> Status {
     Status::not_found(format!("There is no run '{id}'."))
 }
 
-fn by_hand() -> InvokedBy {
-    let (manual, id) = ("Manual".to_owned(), Uuid::new_v4().simple().to_string());
+pub(super) fn by_hand() -> InvokedBy {
+    let (manual, id) = (MANUAL.to_owned(), Uuid::new_v4().simple().to_string());
     InvokedBy { name: manual.clone(), id, invoked_by_type: manual, ..InvokedBy::default() }
+}
+
+/// Passes each default that a form has shown and that the pipeline no longer has. The others are left
+/// out, since a default need not have its parameter's type.
+fn keep_shown_defaults(
+    pipeline: &Pipeline,
+    shown: Vec<v1::Parameter>,
+    arguments: &mut Map<String, Value>,
+) -> Result<(), Status> {
+    for v1::Parameter { name, default_value, .. } in shown {
+        let Some(declared) = pipeline.parameters.iter().find(|declared| same_name(&declared.name, &name))
+        else {
+            continue;
+        };
+        let is_masked = default_value.as_ref().is_some_and(|text| text.contains(MASK));
+        let flaw = match gristmill_expression::member(arguments, &name) {
+            Some((_, Value::String(given))) if is_masked && given.contains(MASK) => {
+                "still has the mask that stands for a secret. Put the secret in its place"
+            }
+            Some(_) => continue,
+            None if declared.shown_default() == default_value => continue,
+            None if is_masked => "has another default now. Open the form again",
+            None => {
+                arguments.insert(name, default_value.into());
+                continue;
+            }
+        };
+        return Err(Status::invalid_argument(format!("The parameter '{name}' {flaw}.")));
+    }
+    Ok(())
 }
 
 /// A view is copied whole, so a large one is sent less often. The last is never held back.
@@ -45,25 +75,30 @@ fn changes(mut view: watch::Receiver<PipelineRun>) -> impl Stream<Item = Pipelin
 impl Api {
     /// The stored run, with the progress that only its driver knows.
     async fn find(&self, id: &str, details_of: Option<&str>) -> Result<PipelineRun, Status> {
-        let live = self.0.live.watch(id).map(|view| view.borrow().activity_runs.clone()).unwrap_or_default();
-        let run = self.0.store.load(id, false).await?.ok_or_else(|| unknown(id))?;
-        let shown = |position: usize| {
-            run.attempt_view(
-                position,
-                details_of.is_none_or(|wanted| run.attempts[position].record.id == wanted),
-            )
-        };
-        let mut activity_runs: Vec<_> = (0..run.attempts.len()).map(shown).collect();
-        for (stored, live) in activity_runs.iter_mut().zip(live) {
-            if !stored.status().has_ended() && !live.status().has_ended() {
-                *stored = v1::ActivityRun {
-                    input_json: std::mem::take(&mut stored.input_json),
-                    output_json: std::mem::take(&mut stored.output_json),
-                    ..live
-                };
+        let mut live = self.0.live.watch(id).and_then(|view| {
+            let view = view.borrow();
+            (!view.status().has_ended()).then(|| view.clone())
+        });
+        if let Some(wanted) = details_of
+            && let Some(mut run) = live.take()
+        {
+            if let Some(position) = run.activity_runs.iter().position(|one| one.activity_run_id == wanted) {
+                let chosen = &mut run.activity_runs[position];
+                (chosen.input_json, chosen.output_json) = self.0.store.details(id, position).await?;
             }
+            return Ok(run);
         }
-        Ok(PipelineRun { activity_runs, ..run.record.view() })
+        let (run, details) = self.0.store.load_shown(id, details_of).await?.ok_or_else(|| unknown(id))?;
+        let (mut run, mut live) = (run.view(false), live.into_iter().flat_map(|run| run.activity_runs));
+        for (stored, details) in run.activity_runs.iter_mut().zip(details) {
+            if let Some(live) =
+                live.next().filter(|live| !stored.status().has_ended() && !live.status().has_ended())
+            {
+                *stored = live;
+            }
+            (stored.input_json, stored.output_json) = details;
+        }
+        Ok(run)
     }
 
     /// One page, and the token of the next. `search` says how many it has at most.
@@ -76,12 +111,12 @@ impl Api {
     }
 
     /// For a run that this process does not drive.
-    async fn find_ended(&self, id: &str) -> Result<PipelineRun, Status> {
-        let run = self.0.store.load(id, false).await?.ok_or_else(|| unknown(id))?;
-        match (run.record.status.has_ended(), &run.record.definitions) {
-            (true, _) => Ok(run.view(true)),
-            (false, Some(_)) => Err(Error::Deposed.into()),
-            (false, None) => Err(Status::failed_precondition(
+    async fn find_ended(&self, id: &str, details_of: Option<&str>) -> Result<PipelineRun, Status> {
+        let run = self.find(id, details_of).await?;
+        match (run.status().has_ended(), run.local) {
+            (true, _) => Ok(run),
+            (false, false) => Err(Error::Deposed.into()),
+            (false, true) => Err(Status::failed_precondition(
                 "This run belongs to a 'gristmill run'. Watch it or stop it in its own terminal.",
             )),
         }
@@ -95,7 +130,7 @@ impl RunService for Api {
     async fn start_run(&self, request: Request<v1::StartRunRequest>) -> Reply<v1::StartRunResponse> {
         let (caller, request) = (caller_of(&request)?, request.into_inner());
         let (factory, version) = (factory_name(&request.factory), self.version(&request.factory).await?);
-        let pipeline = &version.factory.pipeline(&request.pipeline).map_err(Status::not_found)?.name;
+        let pipeline = version.factory.pipeline(&request.pipeline).map_err(Status::not_found)?;
         let id = match request.idempotency_key.as_str() {
             "" => Uuid::new_v4(),
             key => Uuid::new_v5(&Uuid::nil(), json!(["key", factory, key]).to_string().as_bytes()),
@@ -103,13 +138,14 @@ impl RunService for Api {
         let launch = Launch {
             id: id.to_string(),
             factory,
-            pipeline,
+            pipeline: &pipeline.name,
             invoked_by: by_hand(),
             options: request.options.unwrap_or_default(),
             secure: &[],
         };
-        let arguments =
+        let mut arguments =
             request.parameters.into_iter().map(|(name, text)| (name, Value::from(text))).collect();
+        keep_shown_defaults(pipeline, request.shown_parameters, &mut arguments)?;
         let prepared = launch.prepare(&self.0, &version, &arguments);
         let mut response = v1::StartRunResponse { notes: problems(&prepared.notes), ..Default::default() };
         match prepared.run {
@@ -117,7 +153,8 @@ impl RunService for Api {
             Ok(run) => {
                 let wanted = run.record.clone();
                 self.audit(&caller, "StartRun", factory, &wanted.id).await?;
-                let record = run::start(&self.0, version.clone(), run).await?;
+                let record = run::start(&self.0, version.clone(), run, Changes::default()).await?;
+                response.started_earlier = record.invoked_by.id != wanted.invoked_by.id;
                 if (&record.pipeline, &record.parameters) != (&wanted.pipeline, &wanted.parameters) {
                     let message = format!(
                         "The run {} has this idempotency key, with another pipeline or other parameters.",
@@ -132,80 +169,40 @@ impl RunService for Api {
     }
 
     async fn rerun(&self, request: Request<v1::RerunRequest>) -> Reply<v1::RerunResponse> {
-        let caller = caller_of(&request)?;
-        let (v1::RerunRequest { run_id, from_start, from_activity, new_group }, store) =
-            (request.into_inner(), &self.0.store);
-        let turn = triggers::turn(&self.0).await;
-        let mut earlier = store.load(&run_id, true).await?.ok_or_else(|| unknown(&run_id))?;
-        let old = earlier.record.clone();
-        let obstacles = [
-            (!old.status.has_ended() && !new_group, "has not ended. Wait for it, or cancel it"),
-            (old.superseded && !new_group, "has been rerun already. Rerun the latest of its group"),
-            (old.definitions.is_none(), "belonged to a 'gristmill run'. Run that again"),
-        ];
-        if let Some((_, obstacle)) = obstacles.iter().find(|(applies, _)| *applies) {
-            return Err(Status::failed_precondition(format!("This run {obstacle}.")));
-        }
-        // A window's trigger must have seen this run's end.
-        turn.fire(Timestamp::now()).await?;
-        let version = self.version(&old.factory).await?;
-        let pipeline = version.factory.pipeline(&old.pipeline).map_err(Status::not_found)?;
-        let is_named = |index: &usize| same_name(&pipeline.activities[*index].name, &from_activity);
-        let from = pipeline.top.iter().copied().find(is_named);
-        if from.is_none() && !from_activity.is_empty() {
-            let message =
-                format!("'{}' has no activity '{from_activity}' outside its containers.", pipeline.name);
-            return Err(Status::invalid_argument(message));
-        }
-        let id = Uuid::new_v4().to_string();
-        let launch = Launch {
-            id,
-            factory: &old.factory,
-            pipeline: &old.pipeline,
-            invoked_by: if new_group { by_hand() } else { old.invoked_by.clone() },
-            options: old.options,
-            secure: &old.secure_parameters,
-        };
-        let mut arguments = earlier.parameters.clone();
-        arguments.retain(|name, value| {
-            !value.is_null() && pipeline.parameters.iter().any(|declared| same_name(&declared.name, name))
-        });
-        let mut run = match launch.prepare(&self.0, &version, &arguments).run {
-            Ok(run) => run,
-            Err(found) => {
-                return Ok(Response::new(v1::RerunResponse { run: None, problems: problems(&found) }));
-            }
-        };
-        (earlier.record.superseded, earlier.record.updated) = (true, Timestamp::now());
-        let superseded =
-            Run { record: earlier.record.clone(), parameters: Default::default(), attempts: Vec::new() };
-        if !new_group {
-            run.record.group_id = old.group_id;
-            if !from_start && (from.is_some() || old.status != v1::Status::Succeeded) {
-                run.reuse(pipeline, earlier, from);
-            }
-        }
-        self.audit(&caller, "Rerun", &old.factory, &run.record.id).await?;
-        let record = run::start(&self.0, version.clone(), run).await?;
-        if !new_group {
-            turn.reopen(&old.factory, &old.id, &record.id).await?;
-            store.save(&superseded, &Changes::default()).await?;
-        }
-        Ok(Response::new(v1::RerunResponse { run: Some(record.view()), problems: Vec::new() }))
+        self.start_rerun(&caller_of(&request)?, request.get_ref()).await.map(Response::new)
     }
 
     async fn get_run(&self, request: Request<v1::GetRunRequest>) -> Reply<v1::GetRunResponse> {
-        let v1::GetRunRequest { run_id, details_of } = request.get_ref();
-        let run = self.find(run_id, details_of.as_deref()).await?;
-        let outline = self.0.store.outline(run_id).await?;
-        Ok(Response::new(v1::GetRunResponse { run: Some(PipelineRun { outline, ..run }) }))
+        let v1::GetRunRequest { run_id, details_of, longest_details, known_update } = request.get_ref();
+        if let Some(known) = time(*known_update)
+            && self
+                .0
+                .store
+                .record(run_id)
+                .await?
+                .is_some_and(|run| run.status.has_ended() && run.updated == known)
+        {
+            return Ok(Response::new(v1::GetRunResponse { run: None }));
+        }
+        let mut run = self.find(run_id, details_of.as_deref()).await?;
+        if *longest_details > 0 {
+            for json in
+                run.activity_runs.iter_mut().flat_map(|one| [&mut one.input_json, &mut one.output_json])
+            {
+                json.truncate(
+                    json.char_indices().nth(*longest_details as usize).map_or(json.len(), |(at, _)| at),
+                );
+            }
+        }
+        run.outline = self.0.store.outline(run_id).await?;
+        Ok(Response::new(v1::GetRunResponse { run: Some(run) }))
     }
 
     async fn watch_run(&self, request: Request<v1::WatchRunRequest>) -> Reply<Self::WatchRunStream> {
         let id = &request.get_ref().run_id;
         let views = match self.0.live.watch(id) {
             Some(view) => changes(view).boxed(),
-            None => stream::iter([self.find_ended(id).await?]).boxed(),
+            None => stream::iter([self.find_ended(id, None).await?]).boxed(),
         };
         let views = views.take_until(self.0.keyring.end_of(&caller_of(&request)?));
         Ok(Response::new(views.map(|run| Ok(v1::WatchRunResponse { run: Some(run) })).boxed()))
@@ -230,7 +227,7 @@ impl RunService for Api {
     }
 
     async fn cancel_run(&self, request: Request<v1::CancelRunRequest>) -> Reply<v1::CancelRunResponse> {
-        let id = &request.get_ref().run_id;
+        let (id, details_of) = (&request.get_ref().run_id, request.get_ref().details_of.as_deref());
         let run = match self.0.live.watch(id) {
             Some(mut view) => {
                 let factory = view.borrow().factory.clone();
@@ -240,9 +237,9 @@ impl RunService for Api {
                     .await
                     .map(drop)
                     .map_err(|_| Error::Deposed)?;
-                self.find(id, None).await?
+                self.find(id, details_of).await?
             }
-            None => self.find_ended(id).await?,
+            None => self.find_ended(id, details_of).await?,
         };
         Ok(Response::new(v1::CancelRunResponse { run: Some(run) }))
     }

@@ -162,10 +162,23 @@ impl Driver<'_> {
                     Err(error) => self.parts.bear(error).await?,
                 }
             };
+            if let ChildNews::Awaits(other) = &news {
+                self.ask_again_after(other.clone(), position);
+            }
             self.flow.hear(position, news);
         }
         self.flow.effects.cancel_children.drain(..).for_each(|child| self.parts.live.cancel(&child));
         Ok(!positions.is_empty())
+    }
+
+    fn ask_again_after(&self, other: String, position: usize) {
+        let (parts, own) = (self.parts.clone(), self.flow.run.record.id.clone());
+        tokio::spawn(async move {
+            parts.live.await_end(&other).await;
+            if !parts.live.is_suspended() {
+                parts.live.send(&own, Event::Child(position, ChildNews::Due));
+            }
+        });
     }
 
     fn dispatch(&self, place: Place) -> Result<()> {

@@ -18,6 +18,8 @@ pub(crate) struct Live {
     runs: Mutex<Vec<Handle>>,
     /// Held from looking for a run's id until the run is recorded.
     pub(super) starting: tokio::sync::Mutex<()>,
+    /// Held from looking for the latest run of a group until its rerun is recorded.
+    pub rerunning: tokio::sync::Mutex<()>,
     /// A clock that stands still while any run has work in hand, and otherwise jumps to the next
     /// time that one waits for.
     simulated: Option<Mutex<Timestamp>>,
@@ -36,6 +38,8 @@ struct Handle {
     lineage: Vec<String>,
     /// Its family's recursion has passed a limit.
     runs_away: bool,
+    /// It has been told to stop, which its record may not say yet.
+    is_cancelled: bool,
     /// Set while it waits only for a simulated clock, or for another run.
     rests_until: Option<Timestamp>,
     events: mpsc::UnboundedSender<Event>,
@@ -45,6 +49,7 @@ struct Handle {
 impl Handle {
     fn send(&mut self, event: Event) {
         self.rests_until = None;
+        self.is_cancelled |= matches!(event, Event::Cancel);
         self.events.send(event).ok();
     }
 }
@@ -64,6 +69,18 @@ impl Live {
 
     pub fn watch(&self, id: &str) -> Option<watch::Receiver<PipelineRun>> {
         lock(&self.runs).iter().find(|run| run.id == id).map(|run| run.view.clone())
+    }
+
+    /// `None` for a run that is not driven here.
+    pub(super) fn is_cancelled(&self, id: &str) -> Option<bool> {
+        lock(&self.runs).iter().find(|run| run.id == id).map(|run| run.is_cancelled)
+    }
+
+    /// Until its driver has stopped.
+    pub async fn await_end(&self, id: &str) {
+        if let Some(mut view) = self.watch(id) {
+            while view.changed().await.is_ok() {}
+        }
     }
 
     pub async fn suspend(&self) {
@@ -160,6 +177,7 @@ impl Live {
             concurrency,
             lineage,
             runs_away: false,
+            is_cancelled: false,
             rests_until: None,
             events,
             view,

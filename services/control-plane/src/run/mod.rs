@@ -13,6 +13,7 @@ mod launch;
 mod ledger;
 mod live;
 mod redaction;
+mod rerun;
 mod reuse;
 mod schedule;
 mod state;
@@ -31,7 +32,8 @@ use gristmill_proto::v1::Status;
 pub(crate) use launch::Launch;
 pub(crate) use live::Live;
 pub(crate) use redaction::hide_credentials;
-pub(crate) use state::{Attempt, Run, RunRecord};
+pub(crate) use rerun::{Hindrance, Rerun, latest};
+pub(crate) use state::{ActivityRecord, Attempt, Run, RunRecord};
 use tokio::sync::{mpsc, watch};
 use tracing::Instrument;
 pub(crate) use view::{outline, wire_time};
@@ -41,7 +43,13 @@ use crate::catalog::Version;
 use crate::store::{Changes, Error, Mode, Result};
 
 /// Records a new run and drives it, unless one has its id already. It gives whichever is recorded.
-pub(crate) async fn start(parts: &Arc<Parts>, version: Arc<Version>, run: Run) -> Result<RunRecord> {
+/// `changes` has what else is to be saved in the same step.
+pub(crate) async fn start(
+    parts: &Arc<Parts>,
+    version: Arc<Version>,
+    run: Run,
+    changes: Changes,
+) -> Result<RunRecord> {
     let parts = parts.clone();
     // As a task, so that a caller who is dropped cannot leave a run recorded and not driven.
     let starting = tokio::spawn(async move {
@@ -51,7 +59,7 @@ pub(crate) async fn start(parts: &Arc<Parts>, version: Arc<Version>, run: Run) -
         }
         // A save that fails may have been committed all the same, so it is seen through.
         let outline = version.factory.pipeline(&run.record.pipeline).map(outline).unwrap_or_default();
-        let changes = Changes { attempts: (0..run.attempts.len()).collect(), outline, ..Changes::default() };
+        let changes = Changes { attempts: (0..run.attempts.len()).collect(), outline, ..changes };
         while let Err(error) = parts.store.save(&run, &changes).await {
             parts.bear(error).await?;
         }

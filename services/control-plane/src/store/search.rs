@@ -76,6 +76,13 @@ impl Search {
         self
     }
 
+    /// The runs that a trigger has started for one occurrence, and their reruns.
+    pub fn of_firing(self, factory: &str, trigger: &str, firing: &str) -> Self {
+        self.with(Column::Factory, factory)
+            .with(Column::Trigger, &trigger.to_lowercase())
+            .with(Column::TriggerRun, firing)
+    }
+
     /// The statement, in which only our own words stand, and what to bind to it.
     fn statement(&self) -> (String, Vec<Operand>) {
         let mut bound = Vec::new();
@@ -118,6 +125,22 @@ impl Search {
 }
 
 impl Store {
+    /// The runs of a group that are marked as its latest, the newest first. A state of format 4 may have several.
+    pub async fn latest(&self, group: &str) -> Result<Vec<RunRecord>> {
+        self.search(&Search::new(1000).with(Column::Group, group).with(Column::IsLatest, "true")).await
+    }
+
+    /// The group that has the last attempt at a run's work. In a state of format 4, each retry of a
+    /// tumbling window has a group of its own.
+    pub async fn group_of(&self, run: &RunRecord) -> Result<String> {
+        let by = &run.invoked_by;
+        let last = match crate::triggers::is_window(run) {
+            true => self.search(&Search::new(1).of_firing(&run.factory, &by.name, &by.id)).await?.pop(),
+            false => None,
+        };
+        Ok(last.map_or_else(|| run.group_id.clone(), |last| last.group_id))
+    }
+
     pub async fn search(&self, search: &Search) -> Result<Vec<RunRecord>> {
         let (statement, bound) = search.statement();
         let found =

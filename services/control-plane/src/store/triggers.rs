@@ -2,10 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use sqlx::{query, query_as, query_scalar};
+use sqlx::any::AnyArguments;
+use sqlx::query::Query;
+use sqlx::{Any, query, query_as, query_scalar};
 
 use super::{Result, Store};
 use crate::triggers::State;
+
+pub(super) fn saving(factory: &str, name: &str, state: &State) -> Result<Query<'static, Any, AnyArguments>> {
+    let statement = "INSERT INTO triggers (factory, name, record) VALUES ($1, $2, $3) ON CONFLICT (factory, name) DO UPDATE SET record = $3";
+    Ok(query(statement)
+        .bind(factory.to_owned())
+        .bind(name.to_lowercase())
+        .bind(serde_json::to_string(state)?))
+}
 
 impl Store {
     pub async fn factories_with_triggers(&self) -> Result<Vec<String>> {
@@ -22,9 +32,7 @@ impl Store {
     }
 
     pub async fn save_trigger(&self, factory: &str, name: &str, state: &State) -> Result<()> {
-        let statement = "INSERT INTO triggers (factory, name, record) VALUES ($1, $2, $3) ON CONFLICT (factory, name) DO UPDATE SET record = $3";
-        let record = serde_json::to_string(state)?;
-        self.write(query(statement).bind(factory).bind(name.to_lowercase()).bind(record)).await.map(drop)
+        self.write(saving(factory, name, state)?).await.map(drop)
     }
 
     pub async fn forget_trigger(&self, factory: &str, name: &str) -> Result<()> {

@@ -2,24 +2,27 @@
 //!
 //! An occurrence starts exactly one run, wherever the server dies. A schedule's run has an id that
 //! derives from its time, so starting it again finds it there. A window's run id is recorded first.
+//! The retries and reruns of a window are one group, whose latest run decides it.
 
+mod firings;
 mod windows;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+use firings::{FIRING_ID, scheduled_id, window_firing, window_of};
+pub(crate) use firings::{arguments_of_refused, is_window};
 use gristmill_definitions::{Firing, Recurrence, Timing, Trigger, Tumbling};
 use gristmill_proto::v1::InvokedBy;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, MutexGuard, Notify};
-use uuid::Uuid;
-pub(crate) use windows::{Window, Windows};
+pub(crate) use windows::Windows;
 
 use crate::Parts;
 use crate::catalog::Version;
-use crate::run::{self, Launch};
-use crate::store::Result;
+use crate::run::{self, Hindrance, Launch, RunRecord};
+use crate::store::{Changes, Result};
 
 /// After downtime, a schedule catches up in steps of this many, so that others get their turn.
 const FIRINGS_AT_ONCE: usize = 100;
@@ -90,8 +93,10 @@ impl Turn<'_> {
                 // Another trigger may have been waiting for these windows.
                 wakes.extend(state.windows.as_ref().map(|_| now));
             }
-            for (number, id) in state.windows.iter().flat_map(Windows::runs) {
-                armed.start_window(number, id).await?;
+            for (number, window) in state.windows.iter().flat_map(|windows| &windows.open) {
+                if let Some(id) = &window.run {
+                    armed.start_window(*number, id, window.failures > 0).await?;
+                }
             }
         }
         Ok(wakes.into_iter().min())
@@ -132,19 +137,43 @@ impl Turn<'_> {
         Ok(state)
     }
 
-    /// Lets the run `new` decide the failed window, if there is one, whose last run was `old`.
-    pub async fn reopen(&self, factory: &str, old: &str, new: &str) -> Result<()> {
-        for (name, mut state) in self.parts.store.trigger_states(factory).await? {
-            let Some(windows) = &mut state.windows else { continue };
-            if let Some(number) =
-                windows.failed.iter().find(|(_, run)| *run == old).map(|(number, _)| *number)
-            {
-                windows.failed.remove(&number);
-                windows.open.insert(number, Window { run: Some(new.to_owned()), ..Window::default() });
-                self.parts.store.save_trigger(factory, &name, &state).await?;
-            }
+    /// The state of the trigger whose window `run` has run, and that window's number.
+    async fn window(&self, run: &RunRecord) -> Result<Option<(State, u64)>> {
+        if !is_window(run) {
+            return Ok(None);
+        }
+        let mut states = self.parts.store.trigger_states(&run.factory).await?;
+        Ok(states.remove(&run.invoked_by.name.to_lowercase()).and_then(|state| {
+            let windows = state.windows.as_ref()?;
+            let number = window_of(run, &windows.grid).filter(|number| *number < windows.opened)?;
+            Some((state, number))
+        }))
+    }
+
+    /// Fails the window whose last run is `run`, if it waits for a retry.
+    pub async fn cancel_retry(&self, run: &RunRecord) -> Result<()> {
+        if let Some((mut state, number)) = self.window(run).await?
+            && let Some(windows) = &mut state.windows
+            && windows.open.get(&number).is_some_and(|window| window.run.is_none())
+        {
+            windows.open.remove(&number);
+            windows.failed.insert(number, run.id.clone());
+            self.parts.store.save_trigger(&run.factory, &run.invoked_by.name, &state).await?;
         }
         Ok(())
+    }
+
+    /// If `old` ran a window, the state in which its rerun `new` decides that. It is saved with the rerun.
+    pub async fn reopened(&self, old: &RunRecord, new: &str) -> Result<Option<State>, Hindrance> {
+        let Some((mut state, number)) = self.window(old).await? else { return Ok(None) };
+        let Some(windows) = &mut state.windows else { return Ok(None) };
+        if let Some((_, other)) = windows.runs().find(|(own, run)| *own == number && *run != old.id) {
+            return Err(Hindrance::Refused(format!(
+                "The run {other} has this window now. Wait for it, or cancel it."
+            )));
+        }
+        windows.reopen(number, new);
+        Ok(Some(state))
     }
 }
 
@@ -155,15 +184,8 @@ impl Armed<'_> {
                 break;
             };
             for index in 0..self.trigger.calls.len() {
-                let key = serde_json::json!([
-                    "trigger",
-                    self.factory,
-                    self.trigger.name.to_lowercase(),
-                    due,
-                    index
-                ]);
-                let id = Uuid::new_v5(&Uuid::nil(), key.to_string().as_bytes());
-                self.start(index, id.to_string(), Firing { scheduled: due, started: self.now, window: None })
+                let firing = Firing { scheduled: due, started: self.now, window: None };
+                self.start(index, scheduled_id(self.factory, self.trigger, due, index), firing, false)
                     .await?;
             }
             state.fired_until = due;
@@ -189,21 +211,19 @@ impl Armed<'_> {
         Ok(windows.advance(tumbling, |name| others.get(&name.to_lowercase())?.windows.as_ref(), self.now))
     }
 
-    async fn start_window(&self, number: u64, id: &str) -> Result<()> {
+    async fn start_window(&self, number: u64, id: &str, is_retry: bool) -> Result<()> {
         let Some(tumbling) = self.trigger.tumbling().filter(|_| self.parts.live.watch(id).is_none()) else {
             return Ok(());
         };
-        let window = (tumbling.grid.edge(number), tumbling.grid.edge(number + 1));
-        self.start(0, id.to_owned(), Firing { scheduled: window.1, started: self.now, window: Some(window) })
-            .await
+        self.start(0, id.to_owned(), window_firing(&tumbling.grid, number, self.now), is_retry).await
     }
 
     /// A pipeline that cannot start gets a failed run, so that no firing vanishes.
-    async fn start(&self, call: usize, id: String, firing: Firing) -> Result<()> {
+    async fn start(&self, call: usize, id: String, firing: Firing, is_retry: bool) -> Result<()> {
         let Some(call) = self.trigger.calls.get(call) else { return Ok(()) };
         let invoked_by = InvokedBy {
             name: self.trigger.name.clone(),
-            id: firing.scheduled.strftime("%Y%m%dT%H%M%SZ").to_string(),
+            id: firing.scheduled.strftime(FIRING_ID).to_string(),
             invoked_by_type: self.trigger.kind.clone(),
             ..InvokedBy::default()
         };
@@ -222,9 +242,15 @@ impl Armed<'_> {
                 .map_err(|problems| (arguments, problems)),
             Err(problems) => Err((Default::default(), problems)),
         };
-        let run =
+        let mut run =
             run.unwrap_or_else(|(arguments, problems)| launch.refused(self.version, arguments, &problems));
-        run::start(self.parts, self.version.clone(), run).await.map(drop)
+        let (store, mut changes) = (&self.parts.store, Changes::default());
+        if is_retry {
+            run.record.group_id = store.group_of(&run.record).await?;
+            changes.superseded = store.latest(&run.record.group_id).await?;
+            changes.superseded.retain(|earlier| earlier.status.has_ended());
+        }
+        run::start(self.parts, self.version.clone(), run, changes).await.map(drop)
     }
 }
 

@@ -187,6 +187,8 @@ async fn a_failed_window_is_retried_and_then_holds_back_those_that_depend_on_it(
 
     server.publish(&triggers("Good"), "01-01T03:30").await;
     let failed = server.state("a").await.windows.unwrap().failed.remove(&0).unwrap();
-    turn(&server.parts).await.reopen("f", &failed, "again").await.unwrap();
+    let failed = server.parts.store.record(&failed).await.unwrap().unwrap();
+    let reopened = turn(&server.parts).await.reopened(&failed, "again").await.ok().flatten().unwrap();
+    server.parts.store.save_trigger("f", "a", &reopened).await.unwrap();
     assert_eq!(server.until("01-01T03:30").await[2..], ["a0-1", "a1-2", "a2-3", "b0-2"]);
 }

@@ -40,6 +40,12 @@ impl Windows {
         self.open.iter().filter_map(|(number, window)| Some((*number, window.run.as_deref()?)))
     }
 
+    /// Lets the run `new` decide a window that has been opened, in place of any retry.
+    pub fn reopen(&mut self, number: u64, new: &str) {
+        self.failed.remove(&number);
+        self.open.insert(number, Window { run: Some(new.to_owned()), ..Window::default() });
+    }
+
     fn have_succeeded(&self, time: Range<Timestamp>) -> bool {
         let numbers = self.grid.covering(time);
         let untroubled = || {

@@ -17,6 +17,8 @@ use crate::store::{Column, Operand, Search, Test};
 
 /// Each page of a run's activities reads them all, so the pages are long.
 const ACTIVITY_PAGE: usize = 1000;
+/// A page ends with the activity run whose input and output bring it to this many bytes.
+const ACTIVITY_PAGE_BYTES: usize = 16 << 20;
 const MOST_VALUES: usize = 1000;
 
 #[derive(Deserialize)]
@@ -214,7 +216,7 @@ impl Call {
         let first: usize = first
             .map_err(|_| Status::invalid_argument("The 'continuationToken' is not one of this query."))?;
         let request =
-            self.request(v1::GetRunRequest { run_id: self.own_run(id).await?.id, details_of: None });
+            self.request(v1::GetRunRequest { run_id: self.own_run(id).await?.id, ..Default::default() });
         let run = self.api.get_run(request).await?.into_inner().run.unwrap_or_default();
 
         let passes = |activity: &&ActivityRun| {
@@ -232,13 +234,16 @@ impl Call {
             };
             order.iter().map(by).fold(Ordering::Equal, Ordering::then)
         });
-        let page: Value = found
-            .iter()
-            .skip(first)
-            .take(ACTIVITY_PAGE)
-            .map(|activity| activity_json(&run, activity))
-            .collect();
-        let next = Some(first.saturating_add(ACTIVITY_PAGE)).filter(|next| *next < found.len());
-        reply(&json!({"value": page, "continuationToken": next.map(|next| next.to_string())}))
+        let (mut page, mut bytes) = (Vec::new(), 0);
+        for activity in found.iter().skip(first).take(ACTIVITY_PAGE) {
+            page.push(activity_json(&run, activity));
+            bytes += activity.input_json.len() + activity.output_json.len();
+            if bytes >= ACTIVITY_PAGE_BYTES {
+                break;
+            }
+        }
+        let next = Some(first.saturating_add(page.len())).filter(|next| *next < found.len());
+        let token = next.map(|next| next.to_string());
+        reply(&Value::from_iter([("value", Value::from(page)), ("continuationToken", token.into())]))
     }
 }

@@ -9,9 +9,10 @@ use gristmill_proto::v1::trigger_service_server::TriggerService;
 use serde_json::{Value, json};
 use tonic::Status;
 
-use super::{Answer, Call, PAGE, empty, invalid, reply};
+use super::{Answer, Call, empty, invalid, reply};
 use crate::run::RunRecord;
 use crate::store::{Column, Search};
+use crate::triggers;
 
 impl Call {
     pub(super) async fn own_run(&self, id: &str) -> Result<RunRecord, Status> {
@@ -33,9 +34,15 @@ impl Call {
             None => self.start(pipeline).await?,
             Some(id) if same_name(&self.own_run(id).await?.pipeline, pipeline) => {
                 // A caller that tries again may go on naming the first run.
-                let group = self.own_run(id).await?.group_id;
-                let search = Search::new(1).with(Column::Factory, &self.factory).with(Column::Group, &group);
-                let latest = if is_recovery { self.api.0.store.search(&search).await?.pop() } else { None };
+                let store = &self.api.0.store;
+                let latest = match is_recovery {
+                    true => store
+                        .latest(&store.group_of(&self.own_run(id).await?).await?)
+                        .await?
+                        .into_iter()
+                        .next(),
+                    false => None,
+                };
                 let (run_id, from_activity) =
                     (latest.map_or(id.to_owned(), |run| run.id), from_activity.to_owned());
                 self.rerun(v1::RerunRequest {
@@ -43,6 +50,7 @@ impl Call {
                     from_start: !skips,
                     from_activity,
                     new_group: !is_recovery,
+                    from_failure: skips,
                 })
                 .await?
             }
@@ -83,8 +91,9 @@ impl Call {
     }
 
     pub(super) async fn cancel_run(&self, id: &str) -> Answer {
-        let run_id = self.own_run(id).await?.id;
-        self.api.cancel_run(self.request(v1::CancelRunRequest { run_id })).await?;
+        let request =
+            v1::CancelRunRequest { run_id: self.own_run(id).await?.id, details_of: Some(String::new()) };
+        self.api.cancel_run(self.request(request)).await?;
         empty(StatusCode::OK)
     }
 
@@ -105,14 +114,27 @@ impl Call {
 
     /// Reruns or cancels the latest run that a firing has given each of its pipelines.
     pub(super) async fn act_on_trigger_run(&self, trigger: &str, id: &str, reruns: bool) -> Answer {
+        // A window's retry that is due is then on record.
+        let turn = triggers::turn(&self.api.0).await;
+        turn.fire(jiff::Timestamp::now()).await?;
         let search =
-            Search::new(PAGE as u32).with(Column::Factory, &self.factory).with(Column::IsLatest, "true");
-        let search = search.with(Column::Trigger, &trigger.to_lowercase()).with(Column::TriggerRun, id);
+            Search::new(u32::MAX).of_firing(&self.factory, trigger, id).with(Column::IsLatest, "true");
         let mut runs = self.api.0.store.search(&search).await?;
-        let mut seen = std::collections::HashSet::new();
-        runs.retain(|run| seen.insert(run.pipeline.clone()));
+        if runs.first().is_some_and(triggers::is_window) {
+            runs.truncate(1);
+            if !reruns && runs[0].status.has_ended() {
+                self.api.audit(&self.caller, "CancelRun", &self.factory, &runs[0].id).await?;
+                turn.cancel_retry(&runs[0]).await?;
+            }
+        }
+        drop(turn);
         if runs.is_empty() {
             return Err(Status::not_found(format!("The trigger '{trigger}' has no run '{id}'.")));
+        }
+        // Refused halfway, a second try would run the first ones twice.
+        if reruns && let Some(open) = runs.iter().find(|run| !run.status.has_ended()) {
+            let message = format!("Its run {} has not ended. Wait for it, or cancel it.", open.id);
+            return Err(Status::failed_precondition(message));
         }
         for run in runs {
             match reruns {

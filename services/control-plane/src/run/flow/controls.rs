@@ -15,7 +15,10 @@ const MOST_WARNINGS: usize = 50;
 
 /// What an ExecutePipeline has heard of its child.
 pub(in crate::run) enum ChildNews {
+    Due,
     Asked,
+    /// It cannot start until this run, which is at the same work, has ended.
+    Awaits(String),
     Started,
     Refused(String),
     Ended(Box<Ending>),
@@ -117,7 +120,7 @@ impl Flow<'_> {
         );
         let cause = |error| stopping.as_ref().map_or(Cause::Raised(error), |stopping| stopping.cause.clone());
         let result = match self.children.get(&position) {
-            None => {
+            None | Some(ChildNews::Due) => {
                 self.effects.start_children.push(position);
                 // After a restart, the child may not have heard.
                 self.effects.cancel_children.extend(stopping.as_ref().map(|_| child.run_id.clone()));
@@ -125,6 +128,7 @@ impl Flow<'_> {
                 return None;
             }
             Some(ChildNews::Asked) => return None,
+            Some(ChildNews::Awaits(_)) => Err(stopping.clone()?.cause),
             Some(ChildNews::Refused(message)) => Err(cause(user_error("ChildNotStarted", message))),
             Some(_) if !waits => Ok(()),
             Some(ChildNews::Started) => {

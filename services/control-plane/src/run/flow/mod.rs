@@ -155,6 +155,13 @@ impl<'a> Flow<'a> {
             self.change(earlier);
             self.effects.changes.tasks.insert((position, 0));
         }
+        if let (Some(earlier), Some(child)) = (self.ledger.last(frame, activity), &mut attempt.private.child)
+        {
+            let earlier = &self.run.attempts[earlier];
+            child.earlier = earlier.last_child().filter(|_| {
+                matches!((&earlier.private.control, &attempt.private.control), (Some(old), Some(new)) if old == new)
+            });
+        }
         self.run.attempts.push(attempt);
         self.change(position);
         // Variables must change in the order of their attempts, which is how a recovery replays them.

@@ -1,5 +1,7 @@
 //! Runs, their activity runs and their tasks.
 
+mod shown;
+
 use std::collections::BTreeSet;
 
 use gristmill_proto::v1::ActivityOutline;
@@ -11,6 +13,7 @@ use sqlx::{Any, query, query_as, query_scalar};
 
 use super::{Result, Store};
 use crate::run::{Attempt, Run, RunRecord};
+use crate::triggers::State;
 
 /// What has changed since a run was last saved, by position.
 #[derive(Default)]
@@ -20,6 +23,10 @@ pub(crate) struct Changes {
     pub tasks: BTreeSet<(usize, usize)>,
     /// Only of a new run.
     pub outline: Vec<ActivityOutline>,
+    /// Only of a new run: those whose place as the latest it takes. They have ended.
+    pub superseded: Vec<RunRecord>,
+    /// Only of a new run: the state of its trigger, if it reopens a window.
+    pub trigger: Option<State>,
 }
 
 impl Changes {
@@ -71,6 +78,20 @@ impl Store {
             insert
                 .bind(&record.id)
                 .bind(serde_json::to_string(&changes.outline)?)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        for earlier in &changes.superseded {
+            let earlier = RunRecord { superseded: true, updated: record.started, ..earlier.clone() };
+            query("UPDATE pipeline_runs SET updated_at = $2, is_latest = 'false', record = $3 WHERE id = $1")
+                .bind(&earlier.id)
+                .bind(earlier.updated.as_microsecond())
+                .bind(serde_json::to_string(&earlier)?)
+                .execute(&mut *transaction)
+                .await?;
+        }
+        if let Some(state) = &changes.trigger {
+            super::triggers::saving(&record.factory, &record.invoked_by.name, state)?
                 .execute(&mut *transaction)
                 .await?;
         }
