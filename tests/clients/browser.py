@@ -1,20 +1,13 @@
 """browser.py URL OPERATOR VIEWER FILE: uses the monitor in Chromium. A run fails without FILE."""
 
-import shutil
 import sys
 from pathlib import Path
 
+from chromium import launch
 from playwright.sync_api import Page, expect, sync_playwright
 
 URL, OPERATOR, VIEWER, FILE = sys.argv[1:]
 MARKUP = '<img src=x onerror="alert(1)">'
-QUIET = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 
 
 def sign_in(page: Page, token: str) -> None:
@@ -102,7 +95,7 @@ def manages_the_rest(page: Page) -> None:
 def main() -> None:
     expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET)
+        browser = launch(playwright)
         page, troubles = browser.new_context().new_page(), list[object]()
         page.on("pageerror", lambda error: troubles.append(error))
         page.on("dialog", lambda dialog: troubles.append(dialog.message))

@@ -1,7 +1,7 @@
-//! The monitor. `tests/clients/browser.py` has the story, in Chromium.
+//! The monitor. `browser.py` and `browser_faults.py` in `tests/clients` have the stories, in Chromium.
 
 use gristmill_tests::postgres::Database;
-use gristmill_tests::{Cluster, Factory, chain, copy, python, reference};
+use gristmill_tests::{Cluster, Factory, Finished, chain, copy, lookup, python, reference};
 use serde_json::{Value, json};
 
 use super::children::call;
@@ -45,6 +45,146 @@ fn a_person_triggers_a_run_sees_why_it_failed_and_reruns_it() {
     let (url, file) = (format!("http://{}/", cluster.server()), factory.local("<b>in.csv"));
     python::client("browser", &[&url, &operator, &viewer, file.to_str().unwrap()], &Value::Null);
     assert_eq!(factory.json_lines("out.json"), json!([{"id": "12345678901234567890", "note": markup}]));
+}
+
+const NUMBERS: [&str; 2] = ["12345678901234567890123", "0.1234567890123456789010"];
+
+fn odd_factory() -> Factory {
+    let (factory, [long, exact]) = (Factory::default(), NUMBERS);
+    let nested = format!(r#"{{"b":[{long},{exact},"1"],"7":{{}}}}"#);
+    let first = format!(
+        r#"{{"name":"a\\\"}},[","2025":{long},"2024":{exact},"constructor":null,"nested":{nested}}}"#
+    );
+    factory.put("odd.json", first + "\n" + r#"{"name":"b","constructor":1}"#).files(
+        "Odd",
+        "Json",
+        "odd.json",
+        json!({}),
+    );
+    factory.put("years.csv", "name,2025,2024\na,1,2\n").files(
+        "Years",
+        "DelimitedText",
+        "years.csv",
+        json!({}),
+    );
+    factory.put("numbers.json", "[1200,3400]").files("Numbers", "Json", "numbers.json", json!({}));
+    let ids: Value = serde_json::from_str(&format!("[{long},{exact}]")).unwrap();
+    let parameters = json!({
+        "day": {"type": "String", "defaultValue": "Monday"},
+        "ids": {"type": "Array", "defaultValue": ids},
+        "more": {"type": "Object"},
+        "spare": {"type": "String"},
+    });
+    let recurrence = json!({"frequency": "Day", "interval": 1, "startTime": "2999-06-01T00:00:00Z"});
+    let calls = json!([{"pipelineReference": reference("Empty")}]);
+    factory
+        .define("pipeline", "Takes", json!({"parameters": parameters}))
+        .define("pipeline", "Read", json!({"activities": [lookup("Look", "Odd", json!({}))]}))
+        .define("pipeline", "Pause", json!({"activities": [wait(600)]}))
+        .define("pipeline", "Empty", json!({}))
+        .define("trigger", "Nightly", json!({"type": "ScheduleTrigger", "pipelines": calls, "typeProperties": {"recurrence": recurrence}}));
+    factory
+}
+
+fn browse(cluster: &Cluster, story: &str) {
+    python::client(
+        "browser_faults",
+        &[&format!("http://{}/", cluster.server()), &cluster.token(), story],
+        &Value::Null,
+    );
+}
+
+fn story(name: &str) {
+    let (factory, cluster) = (odd_factory(), Cluster::of(&[""]));
+    cluster.publish(&factory);
+    browse(&cluster, name);
+}
+
+#[test]
+fn a_double_click_acts_once() {
+    story("double_clicks");
+}
+
+#[test]
+fn starting_again_after_a_lost_reply_starts_no_second_run() {
+    story("lost_replies");
+}
+
+#[test]
+fn a_run_has_the_values_that_its_form_showed() {
+    story("shown_defaults");
+}
+
+#[test]
+fn a_mask_that_a_form_showed_never_becomes_a_value() {
+    let (factory, cluster) = (odd_factory(), Cluster::of(&[""]));
+    cluster.publish(&factory);
+    let url = format!("http://{}/gristmill.v1.RunService/StartRun", cluster.server());
+    let shown = json!([{"name": "day", "defaultValue": "a?sig=**********"}]);
+    for (parameters, cause) in
+        [(json!({}), "another default"), (json!({"day": "b?sig=**********"}), "still has the mask")]
+    {
+        let request = json!({"pipeline": "Takes", "parameters": parameters, "shownParameters": shown});
+        let answer = python::client("post_json", &[&url, &cluster.token()], &request);
+        assert!(answer["status"] == 400 && answer.to_string().contains(cause), "{answer}");
+    }
+}
+
+#[test]
+fn previews_and_outputs_keep_digits_types_and_order() {
+    story("previews");
+}
+
+#[test]
+fn a_page_follows_the_server_and_keeps_its_selection() {
+    story("selections");
+}
+
+#[test]
+fn a_page_says_that_a_reply_is_late_and_asks_again() {
+    story("slow_replies");
+}
+
+#[test]
+fn the_command_line_s_preview_keeps_digits_types_and_order() {
+    let (factory, [long, exact]) = (odd_factory(), NUMBERS);
+    let shown = |dataset| {
+        let stdout = Finished::of(&mut factory.command(&["preview", ".", dataset])).succeeded().stdout;
+        stdout.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!([shown("Years"), shown("Numbers")], ["name 2025 2024 a 1 2", "[ 1200, 3400 ]"]);
+    assert!(shown("Odd").contains(&format!(r#" {long} {exact} null {{"b":[{long},"#)), "{}", shown("Odd"));
+    let rows = factory.call(&["preview", ".", "Odd"]).succeeded().json;
+    assert_eq!(rows[0].to_string(), factory.text("odd.json").lines().next().unwrap());
+}
+
+#[test]
+fn a_large_output_is_whole_in_the_apis_and_begun_in_the_monitor() {
+    let (factory, cluster) = (Factory::default(), Cluster::of(&[""]));
+    let rows: String = (0..100_000).map(|row| format!("{row},{}\n", "x".repeat(160))).collect();
+    factory.put("in.csv", format!("id,text\n{rows}")).files("In", "DelimitedText", "in.csv", json!({}));
+    factory.pipeline(chain([lookup("Look", "In", json!({"firstRowOnly": false})), wait(0)]));
+    let run = cluster.run(&factory).succeeded();
+    let id = run.json["runId"].as_str().unwrap();
+    assert_eq!(run.output("Look")["value"][99_999]["id"], "99999");
+    assert!(cluster.call(&["runs", "show", id]).succeeded().output("Look") == run.output("Look"));
+
+    let scope = "subscriptions/a/resourceGroups/b/providers/Microsoft.DataFactory/factories/default";
+    let url = format!(
+        "http://{}/{scope}/pipelineruns/{id}/queryActivityruns?api-version=2018-06-01",
+        cluster.server()
+    );
+    let page = |token: &Value| {
+        let query = json!({"lastUpdatedAfter": "2000-01-01T00:00:00Z", "lastUpdatedBefore": "2999-01-01T00:00:00Z", "continuationToken": token});
+        python::client("post_json", &[&url, &cluster.token()], &query)["body"].take()
+    };
+    let first = page(&Value::Null);
+    assert!(first["value"][0]["output"] == *run.output("Look"));
+    assert_eq!(page(&first["continuationToken"])["value"][0]["activityName"], "Wait");
+
+    browse(&cluster, "large_outputs");
+    let preview = factory.call(&["preview", ".", "In", "--rows", "3"]).succeeded();
+    assert_eq!((preview.json.as_array().unwrap().len(), preview.stderr.as_str()), (3, ""));
 }
 
 #[test]

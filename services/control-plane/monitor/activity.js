@@ -3,17 +3,20 @@
 import { link } from "./api.js";
 import { copyProgress } from "./copy.js";
 import { anchor, badge, facts, h, notice, took } from "./dom.js";
-import { count, duration, indented, when } from "./format.js";
+import { count, duration, when } from "./format.js";
+import { indented } from "./json.js";
 
 /** A browser takes seconds to lay out more. */
-const LONGEST_TEXT = 200_000;
+export const LONGEST_TEXT = 200_000;
 
 /** @param {string} title @param {string} json */
 function code(title, json) {
-  const text = json && json !== "null" ? indented(json.slice(0, LONGEST_TEXT)) : "None yet";
+  const isCut = json.length > LONGEST_TEXT;
+  // A number that is cut would read as another.
+  const shown = isCut ? `${json.slice(0, LONGEST_TEXT).replace(/[-+.\deE]{1,400}$/, "")}…` : json;
+  const text = json && json !== "null" ? indented(shown) : "None yet";
   const cut =
-    json.length > LONGEST_TEXT &&
-    h("p", { class: "muted" }, "This is only its beginning. For all of it: gristmill runs show --json");
+    isCut && h("p", { class: "muted" }, "This is only its beginning. For all of it: gristmill runs show --json");
   return h(
     "section",
     {},
@@ -50,7 +53,8 @@ export function activityPanel(run, activity, here, actions) {
     Number(progress.rowsSkipped) > 0 && count(progress.rowsSkipped, "row"),
     Number(progress.filesSkipped) > 0 && count(progress.filesSkipped, "file"),
   ].filter(Boolean);
-  const output = skipped.length ? JSON.parse(activity.outputJson || "null") : null;
+  const output =
+    skipped.length && activity.outputJson.length <= LONGEST_TEXT ? JSON.parse(activity.outputJson || "null") : null;
   const log = output?.logFilePath ?? output?.redirectRowPath;
   return h(
     "section",

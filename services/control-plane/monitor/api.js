@@ -1,6 +1,8 @@
 // Calls to the server. The token goes in a header and never in a cookie, so no other site can act with it.
 
 const KEY = "gristmill token";
+/** In milliseconds. The server gives a store 30 seconds to answer. */
+const PATIENCE = 60_000;
 
 export const session = { name: "", role: "" };
 
@@ -33,23 +35,19 @@ function inOrder(key, value) {
 
 /**
  * @template {keyof Replies} Method
- * @param {Method} method @param {object} [request]
+ * @param {Method} method @param {object} [request] @param {AbortSignal} [signal]
  * @returns {Promise<Replies[Method]>}
  */
-export async function call(method, request = {}) {
+export async function call(method, request = {}, signal = AbortSignal.timeout(PATIENCE)) {
   const token = sessionStorage.getItem(KEY) ?? localStorage.getItem(KEY);
   const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const response = await fetch(`gristmill.v1.${method}`, {
-    method: "POST",
-    headers,
-    body: JSON.stringify(request),
-  }).catch(() => {
-    throw new Refusal("The server does not answer.", 0);
-  });
+  const lost = () => Promise.reject(new Refusal("The server does not answer.", 0));
+  const options = { method: "POST", headers, body: JSON.stringify(request), signal };
+  const response = await fetch(`gristmill.v1.${method}`, options).catch(lost);
   const reply = await response
     .text()
     .then((text) => JSON.parse(text, inOrder))
-    .catch(() => undefined);
+    .catch((error) => (error instanceof SyntaxError ? undefined : lost()));
   if (response.ok && reply) return reply;
   if (response.status === 401 && session.role) dispatchEvent(new Event("signedout"));
   throw new Refusal(reply?.error?.message ?? `The server answered with status ${response.status}.`, response.status);

@@ -11,6 +11,23 @@ function nodes(child) {
   return [typeof child === "number" ? String(child) : child];
 }
 
+/** Each element's listeners by their events, which `patch` renews. @type {WeakMap<EventTarget, Attributes>} */
+const listeners = new WeakMap();
+
+/** @param {Event} event */
+function dispatch(event) {
+  const listener = event.currentTarget && listeners.get(event.currentTarget)?.[event.type];
+  if (typeof listener === "function") listener(event);
+}
+
+/** @param {Element} element @param {Attributes} attributes */
+function listen(element, attributes) {
+  listeners.set(element, attributes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") element.addEventListener(name, dispatch);
+  }
+}
+
 /**
  * A function listens for the event of its name, and a name that starts with `--` is a CSS variable.
  * @template {HTMLElement | SVGElement} E
@@ -18,7 +35,7 @@ function nodes(child) {
  */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name, value);
+    if (typeof value === "function") listen(element, attributes);
     else if (name.startsWith("--")) element.style.setProperty(name, String(value));
     else if (value !== false && value !== undefined) element.setAttribute(name, String(value));
   }
@@ -56,49 +73,62 @@ export function show(element, ...children) {
   }
 }
 
-/** Whether drawing it again would swallow a click, close a menu or drop a selection. @param {Element} element */
-function isInUse(element) {
-  const selection = getSelection();
-  return (
-    Boolean(element.querySelector(":is(:active, select:open)")) ||
-    (selection?.type === "Range" && element.contains(selection.anchorNode))
-  );
+/** Nodes with the same signature stand for the same thing. A row is known by its first key. @param {Node} node */
+function signature(node) {
+  if (!(node instanceof Element)) return node.nodeName;
+  const keyed = node.matches("tr, li") ? node.querySelector("[data-key]") : node;
+  return `${node.nodeName} ${keyed?.getAttribute("data-key") ?? node.classList[0]}`;
+}
+
+/** @param {Node} old @param {Node} fresh */
+function update(old, fresh) {
+  if (!(old instanceof Element && fresh instanceof Element)) {
+    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
+    return;
+  }
+  for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
+    const value = fresh.getAttribute(name);
+    if (["style", "aria-busy"].includes(name) || value === old.getAttribute(name)) continue;
+    if (value === null) old.removeAttribute(name);
+    else old.setAttribute(name, value);
+  }
+  if (old instanceof HTMLElement && fresh instanceof HTMLElement) {
+    // The page's policy forbids setting `style` as an attribute.
+    for (const name of fresh.style) old.style.setProperty(name, fresh.style.getPropertyValue(name));
+  }
+  const [own, chosen] = [listeners.get(fresh), fresh instanceof HTMLSelectElement && fresh.value];
+  if (own) listen(old, own);
+  else listeners.delete(old);
+  updateChildren(old, [...fresh.childNodes]);
+  if (old instanceof HTMLSelectElement && chosen !== false && !old.matches(":is(:open)")) old.value = chosen;
+}
+
+/** No node that stays is moved, since that would drop a selection in it. @param {Element} parent @param {Node[]} wanted */
+function updateChildren(parent, wanted) {
+  const old = [...parent.childNodes];
+  const places = Map.groupBy([...old.keys()].reverse(), (place) => signature(old[place]));
+  let next = 0;
+  for (const fresh of wanted) {
+    const candidates = places.get(signature(fresh)) ?? [];
+    let place = candidates.pop();
+    while (place !== undefined && place < next) place = candidates.pop();
+    if (place === undefined) parent.insertBefore(fresh, old[next] ?? null);
+    else {
+      while (next < place) old[next++].remove();
+      update(old[next++], fresh);
+    }
+  }
+  for (const gone of old.slice(next)) gone.remove();
 }
 
 /**
- * Keeps a part of a page up to date, asking less often of a slow server. It gives a function that asks at once.
- * @template T
- * @param {Element} parent @param {AbortSignal} signal @param {() => Promise<T>} load @param {(data: T) => Child} render
+ * Changes only what differs from `children`, so that a selection, an open menu and a pressed button stay.
+ * An element among `children` may thus never be shown: a listener finds its own in `event.currentTarget`.
+ * @param {Element} element @param {Child[]} children
  */
-export function live(parent, signal, load, render) {
-  const [trouble, content] = [
-    h("div", { role: "alert" }),
-    h("div", { class: "stack" }, h("p", { class: "muted" }, "Loading…")),
-  ];
-  parent.append(trouble, content);
-  let [shown, timer, turns] = ["", 0, 0];
-  async function refresh(force = false) {
-    clearTimeout(timer);
-    const [began, turn] = [performance.now(), ++turns];
-    try {
-      const data = await load();
-      if (signal.aborted || turn !== turns) return;
-      show(trouble);
-      const text = JSON.stringify(data);
-      if (force || (text !== shown && !isInUse(content))) {
-        show(content, render(data));
-        shown = text;
-      }
-    } catch (error) {
-      if (signal.aborted || turn !== turns) return;
-      if (trouble.textContent !== words(error)) show(trouble, notice("bad", words(error)));
-      if (!shown) show(content);
-    }
-    timer = setTimeout(refresh, Math.max(document.hidden ? 10000 : 1000, 5 * (performance.now() - began)));
-  }
-  signal.addEventListener("abort", () => clearTimeout(timer));
-  refresh();
-  return () => refresh(true);
+export function patch(element, ...children) {
+  updateChildren(element, [...h("div", {}, children).childNodes]);
+  dispatchEvent(new Event("patched"));
 }
 
 /** @param {unknown} error */
@@ -126,7 +156,7 @@ export function took(start, end) {
 }
 
 setInterval(() => {
-  for (const each of document.querySelectorAll("[data-since]")) {
+  for (const each of document.querySelectorAll("[data-since]:not(.stale *)")) {
     each.textContent = duration(Date.now() - Date.parse(each.getAttribute("data-since") ?? ""));
   }
 }, 1000);

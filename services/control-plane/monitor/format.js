@@ -33,23 +33,3 @@ export function bytes(amount) {
   const power = Math.min(4, Math.floor(Math.log10(Math.max(1, Number(amount))) / 3));
   return `${(Number(amount) / 1000 ** power).toFixed(power ? 1 : 0)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
 }
-
-// `JSON.parse` would round long numbers, so these two work on the text.
-const TOKENS = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*|\{\}|\[\]|[{}[\],:]/g;
-
-/** @param {string} json Without spaces between its tokens. */
-export function indented(json) {
-  let depth = 0;
-  const line = () => `\n${"  ".repeat(depth)}`;
-  return json.replace(TOKENS, (token) => {
-    if (token === "{" || token === "[") depth++;
-    if (token === "}" || token === "]") depth--;
-    if (token === ":") return ": ";
-    if (["{", "[", ","].includes(token)) return token + line();
-    return ["}", "]"].includes(token) ? line() + token : token;
-  });
-}
-
-/** Gives each number as its text. @param {string} json @returns {unknown} */
-export const parsedExactly = (json) =>
-  JSON.parse(json.replace(TOKENS, (token) => (/^[-\d]/.test(token) ? `"${token}"` : token)));

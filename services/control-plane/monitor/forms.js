@@ -3,6 +3,33 @@
 import { mayOperate } from "./api.js";
 import { h, notice, show, words } from "./dom.js";
 
+/** A click this soon after another, in milliseconds, and this near, in pixels, is the second of a double click. */
+const [SOON, NEAR] = [1000, 5];
+/** @type {MouseEvent | undefined} */
+let acted;
+
+/** Notes a click whose second half must do nothing, since it may land on another control by then. @param {Event} event */
+function act(event) {
+  acted = event instanceof MouseEvent && event.detail > 0 ? event : undefined;
+}
+
+addEventListener(
+  "click",
+  (event) => {
+    const isNear = acted && event.detail > 0 && Math.hypot(event.x - acted.x, event.y - acted.y) <= NEAR;
+    if (acted && isNear && (event.detail > 1 || event.timeStamp - acted.timeStamp < SOON)) {
+      event.preventDefault();
+      event.stopPropagation();
+    } else acted = undefined;
+  },
+  { capture: true },
+);
+
+// A key that is held would press each button that gets the focus.
+addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter" && !(event.target instanceof HTMLTextAreaElement)) event.preventDefault();
+});
+
 /** @param {string} label @param {HTMLElement} control @param {Child} [hint] */
 export const field = (label, control, hint) =>
   h("label", { class: "field" }, h("span", {}, label, hint && h("small", {}, hint)), control);
@@ -11,9 +38,8 @@ export const field = (label, control, hint) =>
 export function select(options, chosen, choose, key) {
   const option = (/** @type {[string, string]} */ [value, label]) =>
     h("option", { value, selected: value === chosen }, label);
-  /** @type {HTMLSelectElement} */
-  const control = h("select", { "data-key": key, change: () => choose(control.value) }, options.map(option));
-  return control;
+  const change = (/** @type {Event} */ event) => choose(/** @type {HTMLSelectElement} */ (event.currentTarget).value);
+  return h("select", { "data-key": key, change }, options.map(option));
 }
 
 /** @param {string} title @param {Child[]} children */
@@ -33,27 +59,27 @@ export function dialog(title, ...children) {
 }
 
 /**
- * A button for operators. It takes one click at a time, and a failure opens a dialog.
- * @param {string} label @param {() => unknown} act @param {import("./dom.js").Attributes} [attributes]
+ * A button for operators. It takes one click at a time, and a failure opens a dialog. Without `work`, it keeps its
+ * place and does nothing, so that no other button comes to lie under the pointer.
+ * @param {string} label @param {(() => unknown) | false} work @param {import("./dom.js").Attributes} [attributes]
  */
-export function action(label, act, attributes = {}) {
-  async function click() {
-    if (button.ariaBusy) return;
+export function action(label, work, attributes = {}) {
+  /** @param {Event} event */
+  async function click(event) {
+    const button = /** @type {HTMLButtonElement} */ (event.currentTarget);
+    if (!work || button.ariaBusy) return;
+    act(event);
     button.ariaBusy = "true";
     try {
-      await act();
+      await work();
     } catch (error) {
       dialog(`${label} failed`, notice("bad", words(error)));
     }
     button.ariaBusy = null;
   }
   const title = !mayOperate() && "This needs an operator's token.";
-  const button = h(
-    "button",
-    { type: "button", "data-key": label, disabled: !mayOperate(), title, click, ...attributes },
-    label,
-  );
-  return button;
+  const state = { disabled: !mayOperate(), "aria-disabled": !work && "true", title };
+  return h("button", { type: "button", "data-key": label, ...state, click, ...attributes }, label);
 }
 
 /**
@@ -75,7 +101,7 @@ export function ask(title, verb, parameters, submit) {
   const initial = controls.map((control) => control.value);
   const [result, button] = [
     h("div", { class: "stack", role: "status" }),
-    h("button", { class: "primary", autofocus: !parameters.length }, verb),
+    h("button", { class: "primary", autofocus: !parameters.length, click: act }, verb),
   ];
   const form = h(
     "form",

@@ -62,6 +62,19 @@ function board(members, look) {
   );
 }
 
+function zoom() {
+  const [canvas, toggle] = [".canvas", "[data-key=fit]"].map((selector) => document.querySelector(selector));
+  if (!(canvas instanceof HTMLElement && toggle instanceof HTMLElement)) return;
+  const widths = [...canvas.querySelectorAll(".board > svg")].map((each) => Number(each.getAttribute("width")));
+  const whole = Math.min(1, (canvas.clientWidth - 48) / Math.max(...widths));
+  // Unasked, it shrinks only as far as it stays legible.
+  canvas.style.setProperty("--zoom", String(fits || whole > 0.72 ? whole : 0.85));
+  [toggle.hidden, toggle.ariaPressed] = [whole > 0.72, String(fits)];
+}
+
+addEventListener("patched", zoom);
+addEventListener("resize", zoom);
+
 /** @param {Outline[]} members Those of one container. @param {string} key @param {(member: Outline) => Look} look */
 export function graph(members, key, look) {
   const branches = [...Map.groupBy(members, (member) => member.branch)];
@@ -70,22 +83,11 @@ export function graph(members, key, look) {
     { class: "canvas scrolls", tabindex: 0, role: "group", "aria-label": "Graph", "data-key": `graph ${key}` },
     branches.map(([name, own]) => [name && h("h3", {}, name), board(own, look)]),
   );
-  const zoom = () => {
-    const widest = Math.max(
-      ...[...canvas.querySelectorAll(".board > svg")].map((each) => Number(each.getAttribute("width"))),
-    );
-    const whole = Math.min(1, (canvas.clientWidth - 48) / widest);
-    // Unasked, it shrinks only as far as it stays legible.
-    canvas.style.setProperty("--zoom", String(fits || whole > 0.72 ? whole : 0.85));
-    [toggle.hidden, toggle.ariaPressed] = [whole > 0.72, String(fits)];
-  };
   const click = () => {
     fits = !fits;
     zoom();
   };
   const toggle = h("button", { type: "button", class: "quiet end", "data-key": "fit", click }, "Fit to width");
-  const watcher = new ResizeObserver(() => (canvas.isConnected ? zoom() : watcher.disconnect()));
-  watcher.observe(canvas);
   const legend = CONDITIONS.map((name) => h("span", { "data-condition": name }, `If ${name.toLowerCase()}`));
   return h("div", { class: "card" }, canvas, h("div", { class: "row legend" }, legend, toggle));
 }

@@ -121,7 +121,8 @@ function route() {
 // A factory may be published, or get its first run, while the page is open.
 setInterval(async () => {
   if (!session.role || document.hidden) return;
-  const { names } = await call("CatalogService/ListFactories").catch(() => ({ names: factories }));
+  const listed = call("CatalogService/ListFactories", {}, AbortSignal.timeout(5000));
+  const { names } = await listed.catch(() => ({ names: factories }));
   const menu = document.querySelector("aside select");
   const known = [...(menu?.children ?? [])].map((option) => option.textContent);
   menu?.append(...names.filter((name) => !known.includes(name)).map((name) => h("option", { value: name }, name)));

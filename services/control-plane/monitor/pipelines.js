@@ -1,27 +1,65 @@
 // The published pipelines, and one with its graph.
 
-import { call, followQuery, link, unlessMissing } from "./api.js";
-import { anchor, badge, empty, h, heading, live, problems, table } from "./dom.js";
+import { call, followQuery, link, Refusal, unlessMissing } from "./api.js";
+import { anchor, badge, empty, h, heading, notice, problems, table } from "./dom.js";
 import { count } from "./format.js";
 import { action, ask } from "./forms.js";
 import { graph, isContainer } from "./graph.js";
+import { live } from "./live.js";
 
 /** @param {Pipeline} pipeline */
 const verdict = ({ problems }) =>
   problems.length ? badge("Failed", count(problems.length, "problem")) : badge("Succeeded", "Runnable");
 
-/** @param {string} factory @param {Pipeline} pipeline @param {string | false} kind */
-function triggerNow(factory, { name, parameters, problems: found }, kind) {
+/**
+ * A request whose reply was lost may have started its run. So the tab keeps its idempotency key until
+ * a reply names that run, also when the form is closed or the page is loaded again.
+ * @param {string} factory @param {Pipeline} pipeline
+ */
+function openForm(factory, { name, parameters }) {
+  const slot = `gristmill start ${JSON.stringify([factory, name])}`;
+  let isOwnKey = false;
+  /** @param {Child} where */
+  const startedEarlier = (where) =>
+    notice(
+      "note",
+      "Your earlier request did start ",
+      where,
+      ". Nothing was started now. For another run, press Start run again.",
+    );
+
   /** @param {Record<string, string>} values */
   async function start(values) {
-    const reply = await call("RunService/StartRun", { factory, pipeline: name, parameters: values });
-    if (reply.run) location.assign(link(factory, "runs", reply.run.runId));
-    return problems("bad", reply.problems);
+    const kept = sessionStorage.getItem(slot);
+    // `randomUUID` is missing from a page on plain HTTP.
+    const idempotencyKey = kept ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+    sessionStorage.setItem(slot, idempotencyKey);
+    isOwnKey ||= !kept;
+    const request = { factory, pipeline: name, parameters: values, shownParameters: parameters, idempotencyKey };
+    try {
+      const { run, startedEarlier: isOld, problems: found } = await call("RunService/StartRun", request);
+      if (!run) return problems("bad", found);
+      sessionStorage.removeItem(slot);
+      const address = link(factory, "runs", run.runId);
+      if (isOld && !isOwnKey) return startedEarlier(anchor(address, "a run"));
+      location.assign(address);
+    } catch (error) {
+      if (!(error instanceof Refusal && (error.status === 0 || error.status === 409 || error.status >= 500)))
+        throw error;
+      if (error.status !== 409)
+        return notice("bad", `${error.message} The run may have started. Press Start run again: it starts only once.`);
+      sessionStorage.removeItem(slot);
+      return startedEarlier([anchor(link(factory, "runs", "", { pipeline: name }), "a run"), ", with other values"]);
+    }
   }
+  ask(`Trigger ${name}`, "Start run", parameters, start);
+}
+
+/** @param {string} factory @param {Pipeline} pipeline @param {string | false} kind */
+function triggerNow(factory, pipeline, kind) {
+  const { name } = pipeline;
   const attributes = { class: kind, "data-key": `trigger ${name}`, "aria-label": `Trigger ${name} now` };
-  return (
-    !found.length && action("Trigger now", () => ask(`Trigger ${name}`, "Start run", parameters, start), attributes)
-  );
+  return !pipeline.problems.length && action("Trigger now", () => openForm(factory, pipeline), attributes);
 }
 
 /** @param {Place} place @param {Pipeline} pipeline */
@@ -93,6 +131,7 @@ export function pipelines(main, place, signal) {
     return table(["Pipeline", "Validation", "~Activities", "~Parameters", ""], pipelines.map(row));
   }
   if (!id) main.append(heading("Pipelines"));
-  const load = () => unlessMissing(call("CatalogService/ListPipelines", { factory }), { pipelines: [] });
+  const load = (/** @type {AbortSignal} */ asking) =>
+    unlessMissing(call("CatalogService/ListPipelines", { factory }, asking), { pipelines: [] });
   followQuery(place, signal, live(main, signal, load, render));
 }

@@ -1,11 +1,12 @@
 // One run: its graph or its timeline, and below them the chosen activity.
 
-import { activityPanel } from "./activity.js";
+import { activityPanel, LONGEST_TEXT } from "./activity.js";
 import { call, followQuery, link } from "./api.js";
-import { anchor, badge, empty, facts, h, heading, live, notice, problems, took } from "./dom.js";
+import { anchor, badge, empty, facts, h, heading, notice, problems, took } from "./dom.js";
 import { count, statusName, when } from "./format.js";
 import { action, dialog, field, select } from "./forms.js";
 import { graph, isContainer } from "./graph.js";
+import { live } from "./live.js";
 import { timeline } from "./timeline.js";
 
 /** @typedef {(changes: Record<string, string>) => string} Here This page's address, with a changed query. */
@@ -20,14 +21,16 @@ async function rerun(run, options) {
 /** @param {Run} run @param {() => unknown} refresh */
 function summary(run, refresh) {
   const { factory, invokedBy, runId, runGroupId } = run;
-  const cancel = () => call("RunService/CancelRun", { runId }).then(refresh);
-  const hasFailed = run.runEnd && statusName(run.status) !== "Succeeded";
-  const actions = run.runEnd
-    ? !run.superseded && [
-        action("Rerun", () => rerun(run, { fromStart: true })),
-        hasFailed && action("Rerun from failure", () => rerun(run, {}), { class: "primary" }),
-      ]
-    : action("Cancel run", cancel);
+  const cancel = () => call("RunService/CancelRun", { runId, detailsOf: "" }).then(refresh);
+  const mayRerun = Boolean(run.runEnd) && !run.superseded;
+  const hasFailed = mayRerun && statusName(run.status) !== "Succeeded";
+  const actions = [
+    action("Rerun", mayRerun && (() => rerun(run, { fromStart: true }))),
+    action("Rerun from failure", hasFailed && (() => rerun(run, { fromFailure: true })), {
+      class: hasFailed && "primary",
+    }),
+    action("Cancel run", !run.runEnd && cancel),
+  ];
   return [
     heading(
       [anchor(link(factory, "runs"), "Runs"), h("span", { class: "muted" }, " / "), run.pipelineName],
@@ -55,7 +58,7 @@ function summary(run, refresh) {
     run.superseded &&
       notice(
         "note",
-        "This run has been rerun. ",
+        "This run has been rerun or retried. ",
         anchor(link(factory, "runs", "", { pipeline: run.pipelineName }), "See the later runs"),
       ),
     run.message && notice(statusName(run.status) === "Failed" ? "bad" : "note", run.message),
@@ -153,8 +156,20 @@ export function run(main, place, signal) {
   const here = (changes) => link(place.factory, "runs", place.id, { ...Object.fromEntries(place.query), ...changes });
   const chosen = () => place.query.get("activity") ?? "";
 
-  async function load() {
-    const { run } = await call("RunService/GetRun", { runId: place.id, detailsOf: chosen() });
+  /** The last reply, and the activity run whose input and output it has. @type {{run: Run, id: string} | undefined} */
+  let last;
+
+  /** An output can be large, so what has ended is not fetched again. @param {AbortSignal} asking */
+  async function load(asking) {
+    const id = chosen();
+    const known = last?.id === id ? last.run : undefined;
+    const ended = known?.activityRuns.find((each) => each.activityRunId === id && each.activityRunEnd);
+    const request = { runId: place.id, detailsOf: ended ? "" : id, longestDetails: LONGEST_TEXT + 1 };
+    const knownUpdate = known?.runEnd && known.lastUpdated;
+    const run = (await call("RunService/GetRun", { ...request, knownUpdate }, asking)).run ?? known;
+    if (!run) throw new Error("The server's answer has no run.");
+    if (ended) run.activityRuns = run.activityRuns.map((each) => (each.activityRunId === id ? ended : each));
+    last = { run, id };
     // A timeline's open bars grow though nothing else changes.
     return { run, now: run.runEnd || place.query.get("view") !== "timeline" ? 0 : Date.now() };
   }

@@ -1,9 +1,10 @@
 // The list of runs.
 
 import { call, followQuery, link, unlessMissing } from "./api.js";
-import { anchor, badge, empty, h, heading, live, show, table, took } from "./dom.js";
+import { anchor, badge, empty, h, heading, show, table, took } from "./dom.js";
 import { statusName, when } from "./format.js";
 import { field, select } from "./forms.js";
+import { live } from "./live.js";
 import { run } from "./run.js";
 
 const STATUSES = ["QUEUED", "IN_PROGRESS", "SUCCEEDED", "FAILED", "CANCELING", "CANCELLED"].map(
@@ -56,11 +57,12 @@ export function runs(main, place, signal) {
     );
   }
 
-  function load() {
+  /** @param {AbortSignal} asking */
+  function load(asking) {
     const time = (/** @type {string} */ name) =>
       value("period") === "between" && value(name) ? new Date(value(name)) : undefined;
     const hours = Number(value("period"));
-    return call("RunService/ListRuns", {
+    const request = {
       factory: place.factory,
       pipeline: value("pipeline"),
       status: value("status") || undefined,
@@ -68,7 +70,8 @@ export function runs(main, place, signal) {
       startedBefore: time("until"),
       pageSize: 50,
       pageToken: value("after"),
-    });
+    };
+    return call("RunService/ListRuns", request, asking);
   }
 
   /** @param {Run} each */

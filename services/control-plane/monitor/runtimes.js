@@ -1,8 +1,9 @@
 // The integration runtimes, and their nodes.
 
 import { call } from "./api.js";
-import { badge, empty, h, heading, live, table } from "./dom.js";
+import { badge, empty, h, heading, table } from "./dom.js";
 import { count, when } from "./format.js";
+import { live } from "./live.js";
 
 /** @param {Runtime["nodes"][number]} node */
 function row({ name, status, roles, version, tasks, capacity, lastContact }) {
@@ -44,7 +45,7 @@ export function runtimes(main, _, signal) {
   live(
     main,
     signal,
-    () => call("RuntimeService/ListRuntimes"),
+    (asking) => call("RuntimeService/ListRuntimes", {}, asking),
     ({ runtimes }) => runtimes.map(section),
   );
 }

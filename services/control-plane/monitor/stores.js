@@ -1,26 +1,32 @@
 // Linked services to test, and datasets to preview.
 
 import { call, unlessMissing } from "./api.js";
-import { empty, h, heading, live, notice, table } from "./dom.js";
-import { parsedExactly } from "./format.js";
+import { empty, h, heading, notice, table } from "./dom.js";
 import { action, ask } from "./forms.js";
+import { items, members } from "./json.js";
+import { live } from "./live.js";
+
+/** A browser takes seconds to lay out more. */
+const LONGEST_CELL = 10_000;
+
+/** Text is shown without its quotes, and any other value as its JSON. @param {string} [json] */
+function cell(json = "null") {
+  if (json === "null") return h("span", { class: "muted" }, "null");
+  const text = json.startsWith('"') ? JSON.parse(json) : json;
+  return [text.slice(0, LONGEST_CELL), text.length > LONGEST_CELL && h("span", { class: "muted" }, "… (cut short)")];
+}
 
 /** @param {string} json */
 function rows(json) {
-  const all = /** @type {Record<string, unknown>[]} */ (parsedExactly(json));
-  const columns = [...new Set(all.flatMap(Object.keys))];
-  /** @param {unknown} value */
-  const cell = (value) =>
-    value === null || value === undefined
-      ? h("span", { class: "muted" }, "null")
-      : typeof value === "object"
-        ? JSON.stringify(value)
-        : String(value);
+  const records = items(json);
+  const hasColumns = records.every((record) => record.startsWith("{"));
+  const all = records.map((record) => (hasColumns ? members(record) : new Map([["Record", record]])));
+  const columns = [...new Set(all.flatMap((row) => [...row.keys()]))];
   // A space keeps a column's own name from reading as a mark for narrow screens.
   return all.length
     ? table(
         columns.map((name) => ` ${name}`),
-        all.map((row) => columns.map((name) => cell(row[name]))),
+        all.map((row) => columns.map((name) => cell(row.get(name)))),
       )
     : notice("note", "It has no rows.");
 }
@@ -62,12 +68,9 @@ export function stores(main, { factory }, signal) {
   }
 
   main.append(heading("Stores"));
-  const load = () =>
-    unlessMissing(call("CatalogService/ListDefinitions", { factory }), {
-      pipelines: [],
-      datasets: [],
-      linkedServices: [],
-    });
+  const none = { pipelines: [], datasets: [], linkedServices: [] };
+  const load = (/** @type {AbortSignal} */ asking) =>
+    unlessMissing(call("CatalogService/ListDefinitions", { factory }, asking), none);
   live(main, signal, load, ({ linkedServices, datasets }) =>
     linkedServices.length
       ? [

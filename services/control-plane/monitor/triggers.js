@@ -1,9 +1,10 @@
 // The triggers, with their next firings.
 
 import { call, link, unlessMissing } from "./api.js";
-import { anchor, badge, empty, h, heading, live, problems, table } from "./dom.js";
+import { anchor, badge, empty, h, heading, problems, table } from "./dom.js";
 import { count, when } from "./format.js";
 import { action, dialog } from "./forms.js";
+import { live } from "./live.js";
 
 /** @type {Page} */
 export function triggers(main, { factory }, signal) {
@@ -18,10 +19,15 @@ export function triggers(main, { factory }, signal) {
 
   /** @param {Trigger} each */
   function row(each) {
-    const [verb, [oldest]] = [each.started ? "Stop" : "Start", each.failedRunIds];
+    const [oldest] = each.failedRunIds;
+    const button = (/** @type {string} */ verb, /** @type {boolean} */ applies) =>
+      action(verb, applies && (() => toggle(each)), {
+        "data-key": `${verb} ${each.name}`,
+        "aria-label": `${verb} ${each.name}`,
+      });
     return [
       [
-        h("strong", {}, each.name),
+        h("strong", { "data-key": `name ${each.name}` }, each.name),
         oldest && h("div", {}, anchor(link(factory, "runs", oldest), count(each.failedRunIds.length, "failed window"))),
       ],
       each.started ? badge("Succeeded", "Started") : badge("Cancelled", "Stopped"),
@@ -32,16 +38,13 @@ export function triggers(main, { factory }, signal) {
         { class: "row" },
         each.pipelines.map((name) => anchor(link(factory, "pipelines", name), name)),
       ),
-      h(
-        "div",
-        { class: "row end" },
-        action(verb, () => toggle(each), { "data-key": `toggle ${each.name}`, "aria-label": `${verb} ${each.name}` }),
-      ),
+      h("div", { class: "row end" }, button("Start", !each.started), button("Stop", each.started)),
     ];
   }
 
   main.append(heading("Triggers"));
-  const load = () => unlessMissing(call("TriggerService/ListTriggers", { factory }), { triggers: [] });
+  const load = (/** @type {AbortSignal} */ asking) =>
+    unlessMissing(call("TriggerService/ListTriggers", { factory }, asking), { triggers: [] });
   const refresh = live(main, signal, load, ({ triggers }) =>
     triggers.length
       ? table(["Trigger", "State", "~Type", "Next firing", "~Pipelines", ""], triggers.map(row))

@@ -74,6 +74,7 @@ interface Run {
   message: string;
   runStart: string;
   runEnd?: string;
+  lastUpdated: string;
   superseded: boolean;
   local: boolean;
   activityRuns: ActivityRun[];
@@ -143,8 +144,8 @@ interface Replies {
   "CatalogService/TestConnection": Failed;
   "CatalogService/Preview": Failed & { rowsJson: string; warnings: string[] };
   "RunService/ListRuns": { runs: Run[]; nextPageToken: string };
-  "RunService/GetRun": { run: Run };
-  "RunService/StartRun": Started;
+  "RunService/GetRun": { run?: Run };
+  "RunService/StartRun": Started & { startedEarlier: boolean };
   "RunService/Rerun": Started;
   "RunService/CancelRun": { run: Run };
   "RuntimeService/ListRuntimes": { runtimes: Runtime[] };

@@ -15,6 +15,8 @@ const FILES: &[(&str, &str)] = &files![
     "api.js",
     "dom.js",
     "format.js",
+    "json.js",
+    "live.js",
     "forms.js",
     "graph.js",
     "layout.js",
