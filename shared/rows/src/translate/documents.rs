@@ -1,9 +1,14 @@
 //! Between documents and columns.
 
+use std::collections::BTreeMap;
+
+use gristmill_definitions::alternatives;
+use gristmill_expression::suggest;
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::members::Members;
-use super::path::Path;
+use super::path::{Path, Step};
 use super::{Added, Mapped, Mapping, MappingError, Selector, Translator};
 use crate::batch::{Layout, Origin, Rows, assemble};
 use crate::column::Column;
@@ -66,7 +71,98 @@ impl Flattened<'_> {
     }
 }
 
+/// What `json` lacks of a path, and what it has instead. It builds no value, since a record may be huge.
+fn lack(json: &str, steps: &[Step]) -> Option<String> {
+    let (step, rest) = steps.split_first()?;
+    match step {
+        Step::Index(index) => {
+            match serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().get(*index) {
+                Some(element) => lack(element.get(), rest),
+                None => Some(format!("[{index}]. Check the path.")),
+            }
+        }
+        Step::Name(name) => {
+            let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
+            let in_any_case = || members.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase());
+            match members.get_key_value(name).or_else(in_any_case) {
+                Some((_, member)) => lack(member.get(), rest),
+                None if members.is_empty() => Some(format!("'{name}'. Check the path.")),
+                None => Some(format!("'{name}'. {}", alternatives(name, members.keys().map(String::as_str)))),
+            }
+        }
+    }
+}
+
 impl Translator {
+    pub fn has_collection(&self) -> bool {
+        self.collection.is_some()
+    }
+
+    /// A sentence for the case that no other record has the collection either. `None` if one of these has it.
+    pub fn lack_of_collection(&self, rows: &Rows) -> Option<String> {
+        let (steps, columns) = (&self.collection.as_ref()?.steps, Column::of(&rows.batch).ok()?);
+        let mut first = None;
+        for row in 0..rows.len() {
+            if let Cell::Json(record) = columns.first()?.cell(row) {
+                first = first.or(Some(lack(record, steps)?));
+            }
+        }
+        Some(format!(
+            "No record has the 'collectionReference': in '{}', there is no {}",
+            rows.origin.name, first?
+        ))
+    }
+
+    /// The member of `element` or `record` that a mapping which finds nothing is a misspelling of.
+    fn misspelt<'a>(&self, mapping: &Mapping, record: &'a Value, element: &'a Value) -> Option<&'a str> {
+        let (parent, name) = match &mapping.from {
+            Selector::Name(name) => (element, name),
+            Selector::Path(path) => {
+                let (Step::Name(name), above) = path.steps.split_last()? else { return None };
+                let above = Path { rooted: path.rooted, steps: above.to_vec() };
+                (above.find(if path.rooted { record } else { element })?, name)
+            }
+            Selector::Ordinal(_) | Selector::Nothing => return None,
+        };
+        let letters = |name: &str| {
+            let mut letters: Vec<_> = name.to_lowercase().chars().filter(|c| c.is_alphabetic()).collect();
+            letters.sort_unstable();
+            letters
+        };
+        // A letter is dropped, added or swapped. `line2` beside `line1`, or `date` beside `data`, is another name.
+        let is_slip = |other: &str| {
+            let (ours, theirs) = (letters(name), letters(other));
+            let digits = |name: &str| name.replace(|c: char| !c.is_numeric(), "");
+            digits(name) == digits(other)
+                && theirs.len() > 3
+                && (ours == theirs || ours.len().abs_diff(theirs.len()) == 1)
+        };
+        let is_mapped = |value: &Value| {
+            self.mappings
+                .iter()
+                .filter_map(|other| find(other, record, element))
+                .any(|own| std::ptr::eq(own, value))
+        };
+        let others = parent
+            .as_object()?
+            .iter()
+            .filter(|(other, _)| is_slip(other) && suggest(name, [other.as_str()]).is_some());
+        others.into_iter().find(|(_, value)| !is_mapped(value)).map(|(other, _)| other.as_str())
+    }
+
+    /// Fails if a mapping that no record of `rows` has is a misspelling of a member of the first.
+    fn check_spelling(&self, mapping: &Mapping, record: &Value, rows: &Rows) -> Result<(), MappingError> {
+        let collection = self.collection.as_ref().and_then(|path| path.find(record));
+        let element = collection.map_or(record, |collection| collection.get(0).unwrap_or(collection));
+        self.misspelt(mapping, record, element).map_or(Ok(()), |other| {
+            Err(MappingError::NoSuchColumn {
+                origin: rows.origin.name.clone(),
+                column: mapping.label.clone(),
+                hint: format!("Did you mean '{other}'? If they are two columns, map that one too."),
+            })
+        })
+    }
+
     /// The record at `row` with its additional columns, or `None` once it has been rejected.
     fn record(
         &self,
@@ -158,10 +254,13 @@ impl Translator {
                 let elements = match self.collection.as_ref().map(|path| path.find(&record)) {
                     None => std::slice::from_ref(&record),
                     Some(Some(Value::Array(elements))) => elements,
-                    Some(None | Some(Value::Null)) => &[],
+                    Some(Some(Value::Null)) => &[],
+                    Some(None) => {
+                        barren = true;
+                        &[]
+                    }
                     Some(Some(single)) => std::slice::from_ref(single),
                 };
-                barren |= elements.is_empty();
                 for element in elements {
                     self.flatten_one(&record, element, &mut out)?;
                     out.end_row(rows.origin.positions[row])?;
@@ -170,12 +269,13 @@ impl Translator {
         }
         out.flush()?;
         if barren {
-            mapped
-                .warnings
-                .push("Records whose 'collectionReference' is empty or missing gave no row.".to_owned());
+            mapped.warnings.push("Records that lack the 'collectionReference' gave no row.".to_owned());
         }
         let has_rows = !out.batches.is_empty();
+        let has_gaps = has_rows && out.found.contains(&false);
+        let first = if has_gaps { self.record(rows, 0, file_path, &mut Mapped::default())? } else { None };
         for (mapping, _) in self.mappings.iter().zip(&out.found).filter(|(_, found)| has_rows && !**found) {
+            first.iter().try_for_each(|record| self.check_spelling(mapping, record, rows))?;
             let label = &mapping.label;
             mapped.warnings.push(format!(
                 "No record in a whole batch has '{label}', so it gave null. Check the mapping's path."
