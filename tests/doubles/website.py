@@ -2,7 +2,8 @@
 
 FOLDER/routes.json has a list of answers for each path, or for each path with its query. They are
 given in turn, and the last from then on. An answer may have `status`, `headers`, `json` or `text`,
-`gzip`, `cut` to break off its body, and `stall`. `{self}` stands for the server's own address.
+`gzip`, `cut` to break off its body, and `hold` to keep the connection open after that. With `stall`
+it never comes, and `drop` hangs up instead. `{self}` stands for the server's own address.
 Each request becomes a line of FOLDER/requests.
 """
 
@@ -40,6 +41,8 @@ class Handler(BaseHTTPRequestHandler):
         if answer.get("stall"):
             self.rfile.read()
             return
+        if answer.get("drop"):
+            return
         content = (
             json.dumps(answer["json"]) if "json" in answer else answer.get("text", "")
         ).encode()
@@ -51,9 +54,12 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
-        self.wfile.write(content[: len(content) // 2] if answer.get("cut") else content)
+        if self.command != "HEAD":
+            self.wfile.write(content[: len(content) // 2] if answer.get("cut") else content)
+        if answer.get("hold"):
+            self.rfile.read()
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = answer
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = answer
 
 
 server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)

@@ -200,3 +200,40 @@ fn a_lake_and_a_share_take_a_sas_and_say_when_it_has_expired() {
         lasting("-1").failed_with(&["SasExpired", "expired at"]);
     }
 }
+
+#[test]
+fn a_token_that_cannot_be_renewed_serves_until_it_expires() {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    for (expiry, code) in [(now + 280, 0), (now, 1)] {
+        let token = json!({"access_token": "planted-token", "expires_on": expiry.to_string(), "token_type": "Bearer", "resource": "api://a"});
+        let site = Website::start(&json!({
+            "/token": [{"json": token}, {"status": 400}],
+            "/rows": [{"json": {"next": "/rows?2"}}, {"json": {"next": "/rows?3"}}, {"json": {"n": 3}}],
+        }));
+        let factory =
+            super::rest::reading(&site, "rows", json!({"paginationRules": {"AbsoluteUrl": "$.next"}}));
+        let sign_in = json!({"url": site.url, "authenticationType": "ManagedServiceIdentity", "aadResourceId": "api://a"});
+        let mut command =
+            factory.store("Api", "RestService", sign_in).command(&["run", ".", "Main", "--json"]);
+        run(command.env("IDENTITY_ENDPOINT", format!("{}/token", site.url)), &factory, &["planted-token"])
+            .exited(code);
+        let count = |start| site.lines().iter().filter(|line| line.starts_with(start)).count();
+        assert_eq!((count("GET /token"), count("GET /rows")), (2, if code == 0 { 3 } else { 1 }));
+    }
+}
+
+#[test]
+fn an_oauth_token_that_cannot_be_renewed_serves_too() {
+    let site = Website::start(&json!({
+        "/token": [{"json": {"access_token": "planted-token", "expires_in": 20}}, {"status": 400}],
+        "/rows": [{"json": {"next": "/rows?2"}}, {"json": {"n": 2}}],
+    }));
+    // It is renewed after half its life.
+    let source = json!({"paginationRules": {"AbsoluteUrl": "$.next"}, "requestInterval": "00:00:10"});
+    let sign_in = json!({
+        "url": site.url, "authenticationType": "OAuth2ClientCredential", "tokenEndpoint": format!("{}/token", site.url),
+        "clientId": "me", "clientSecret": "s3cret",
+    });
+    super::rest::reading(&site, "rows", source).store("Api", "RestService", sign_in).run().succeeded();
+    assert_eq!(site.lines(), ["POST /token", "GET /rows", "POST /token", "GET /rows?2"]);
+}

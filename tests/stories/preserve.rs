@@ -82,6 +82,32 @@ fn attributes_go_from_s3_to_blobs_the_lake_and_a_share() {
 }
 
 #[test]
+fn keys_keep_their_case_between_azures_stores() {
+    let metadata = json!({"ProjectName": "X", "lower": "y", "UPPER_1": "z"});
+    let entry = |size| merge(file(vec![7; size]), json!({"metadata": metadata}));
+    let (factory, lake, share, last) =
+        (Factory::default(), Root::plain("lake"), Root::plain("shares"), Root::plain("lake"));
+    lake.put(&json!({"small": entry(1), "blocks": entry(5 << 20)}));
+    [(&lake, "Lake"), (&share, "Share"), (&last, "Last")]
+        .iter()
+        .for_each(|(root, name)| root.dataset(&factory, name));
+    let (first, second) = (blobs(&factory, "First"), blobs(&factory, "Second"));
+    let steps = ["Lake", "First", "Second", "Share", "Last"];
+    let steps =
+        steps.windows(2).map(|pair| copy(pair[1], pair[0], pair[1], json!({"preserve": ["Attributes"]})));
+    factory.pipeline(gristmill_tests::chain(steps)).run().succeeded();
+    let dump = |container| python::client("blob", &["dump", container], &Value::Null);
+    for (store, found) in [
+        ("Blob", dump(&first)),
+        ("Blob again", dump(&second)),
+        ("Share", share.dump()),
+        ("Lake", last.dump()),
+    ] {
+        assert_eq!([&found["small"]["metadata"], &found["blocks"]["metadata"]], [&metadata; 2], "{store}");
+    }
+}
+
+#[test]
 fn keys_that_would_collide_are_reported() {
     let (factory, s3) = (Factory::default(), Root::s3());
     s3.put(&json!({"a": merge(file("x"), json!({"metadata": {"a-b": "1", "a_b": "2"}}))}));

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::web::secure;
 
 /// `In` is `path` on the site, and `Out` is a file of JSON lines.
-fn reading(site: &Website, path: &str, source: Value) -> Factory {
+pub fn reading(site: &Website, path: &str, source: Value) -> Factory {
     let factory = Factory::default();
     factory.store("Api", "RestService", json!({"url": site.url, "authenticationType": "Anonymous"}));
     factory.dataset("In", "RestResource", "Api", json!({"relativeUrl": path})).files(

@@ -1,5 +1,6 @@
 //! The AI Search sink, against a double that Microsoft's SDK fills and reads.
 
+use gristmill_tests::relay::Relay;
 use gristmill_tests::server::Server;
 use gristmill_tests::{Factory, azurite, merge, python};
 use serde_json::{Value, json};
@@ -155,4 +156,28 @@ fn the_search_example_runs() {
         index.documents()["rye"],
         json!({"id": "rye", "name": "Dark rye", "tags": ["wholemeal", "sourdough"]})
     );
+}
+
+#[test]
+fn a_limit_of_one_connection_keeps_one_open() {
+    let factory = json_source((0..400).map(|n| json!({"id": n.to_string()})).collect());
+    let index = Index::new(&factory, &[], &[]);
+    let relay = Relay::to(&index.url());
+    factory.store("Search", "AzureSearch", json!({"url": relay.instead_in(&index.url()), "key": KEY}));
+    factory.copy(json!({"sink": {"writeBatchSize": 1, "maxConcurrentConnections": 1}})).run().succeeded();
+    assert_eq!((relay.peak(), index.documents().as_object().unwrap().len()), (1, 400));
+}
+
+#[test]
+fn a_time_loses_digits_only_where_that_is_allowed() {
+    let factory = json_source(json!({"id": "1", "at": "2024-06-01T12:00:00.123+02:00"}));
+    let index = Index::new(&factory, &[], &[("at", "Edm.DateTimeOffset")]);
+    assert_eq!(factory.copy(json!({})).run().succeeded().warnings("Copy"), "");
+    factory.put("in.json", r#"{"id": "2", "at": "2024-06-01T10:00:00.1234Z"}"#);
+    factory.run().failed_with(&["milliseconds", "allowDataTruncation"]);
+    factory
+        .copy(json!({"translator": {"typeConversion": true, "typeConversionSettings": {"allowDataTruncation": true}}}))
+        .run()
+        .succeeded();
+    assert!(["1", "2"].iter().all(|id| index.documents()[id]["at"] == "2024-06-01T10:00:00.123Z"));
 }

@@ -2,8 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use gristmill_tests::azurite::{entities, table_endpoint, table_of, unique_name};
+use gristmill_tests::azurite::{self, entities, table_endpoint, table_of, unique_name};
 use gristmill_tests::proxy::{Fault, Proxy};
+use gristmill_tests::relay::Relay;
 use gristmill_tests::{Factory, Runner, copy, merge};
 use serde_json::{Value, json};
 
@@ -157,4 +158,35 @@ fn rows_do_not_wait_for_a_stalled_source_past_the_batch_timeout() {
     );
     factory.copy(merge(keeping_keys(), json!({"sink": {"writeBatchTimeout": "00:00:01"}}))).run().succeeded();
     assert_eq!(sizes.lock().unwrap().iter().sum::<usize>(), 1100);
+}
+
+#[test]
+fn a_limit_of_one_connection_keeps_one_open() {
+    for runner in Runner::both() {
+        let (factory, relay, table) = (Factory::default(), Relay::to(&table_endpoint()), unique_name());
+        factory.put("in.csv", (0..200).fold("n\n".to_owned(), |text, n| format!("{text}{n}\n")));
+        factory.files("In", "DelimitedText", "in.csv", json!({}));
+        factory.table_at("Out", &table, &relay.instead_in(&azurite::connection_string()));
+        let sink = json!({"azureTablePartitionKeyName": "n", "maxConcurrentConnections": 1});
+        runner.run(factory.copy(json!({"sink": sink}))).succeeded();
+        assert_eq!((relay.peak(), entities(&table).len()), (1, 200));
+    }
+}
+
+#[test]
+fn a_structure_has_the_columns_of_every_page() {
+    let entity = |n: u32| json!({"PartitionKey": "p", "RowKey": format!("{n:04}")});
+    let mut entities: Vec<_> = (0..1001).map(entity).collect();
+    entities[1000]["Late"] = json!(["String", "x"]);
+    let factory = Factory::default();
+    let look =
+        json!({"dataset": gristmill_tests::reference("In"), "fieldList": ["structure", "columnCount"]});
+    factory.table("In", &table_of(&entities)).pipeline([gristmill_tests::activity(
+        "Look",
+        "GetMetadata",
+        look,
+    )]);
+    let run = factory.run().succeeded();
+    assert_eq!(run.output("Look")["structure"][3], json!({"name": "Late", "type": "String"}));
+    assert_eq!(run.output("Look")["columnCount"], 4);
 }

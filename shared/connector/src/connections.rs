@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// A task's share of its activity's connections to one store. A connector holds a [`Connection`]
-/// for each request in flight, and must make progress with only one.
+/// for each request in flight, keeps no more sockets open than that, and must make progress with only one.
 #[derive(Clone, Debug)]
 pub struct Connections {
     limit: usize,
@@ -31,6 +31,10 @@ impl Connections {
         let permit = self.free.clone().acquire_owned().await.ok();
         self.peak.fetch_max(self.limit - self.free.available_permits(), Relaxed);
         Connection { _permit: permit }
+    }
+
+    pub fn is_limited(&self) -> bool {
+        self.limit < Semaphore::MAX_PERMITS
     }
 
     /// How many requests a connector that would like `wanted` can have in flight.

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use azure_core::cloud::CloudConfiguration;
-use azure_core::credentials::TokenCredential;
+use azure_core::credentials::{AccessToken, TokenCredential};
 use azure_core::http::policies::{Policy, PolicyResult};
 use azure_core::http::{ClientOptions, Context, Request};
+use azure_core::time::OffsetDateTime;
 use azure_identity::{
     ClientSecretCredential, ClientSecretCredentialOptions, ManagedIdentityCredential,
     ManagedIdentityCredentialOptions, UserAssignedId, WorkloadIdentityCredential,
@@ -22,6 +23,10 @@ use crate::{Access, Error, Secret, ask_for_override};
 /// Outside Azure nothing answers for a managed identity, and the library would go on trying. This
 /// ends before a connection test does, so that the test names the cause.
 const PATIENCE: Duration = Duration::from_secs(25);
+/// After a token could not be renewed, so that not every request waits for another failure.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(30);
+/// A token with less time left might expire on its way.
+const LEAST_LIFE: Duration = Duration::from_secs(5);
 
 /// Who signs in, as a definition says it.
 #[derive(Clone, Debug)]
@@ -51,12 +56,21 @@ enum Cloud {
     Government,
 }
 
-/// An identity that can give tokens. It keeps each until five minutes before it expires.
+/// An identity that can give tokens. It renews each five minutes before it expires, and goes on with
+/// the old one for as long as that fails.
 #[derive(Clone, Debug)]
 pub struct Bearer {
     credential: Arc<dyn TokenCredential>,
     /// An id that is kept as a secret, which Entra's errors would quote.
     hidden: Option<SecretString>,
+    /// By resource.
+    latest: Arc<Mutex<HashMap<String, Latest>>>,
+}
+
+#[derive(Debug)]
+struct Latest {
+    token: AccessToken,
+    failed_at: Option<Instant>,
 }
 
 /// Two are equal if they are the same sign-in.
@@ -165,7 +179,7 @@ impl Identity {
             return Ok(Bearer { hidden, ..known.clone() });
         }
         let credential = self.who.credential(entry.1.clone()).map_err(|error| refused(&error, &hidden))?;
-        let bearer = Bearer { credential, hidden };
+        let bearer = Bearer { credential, hidden, latest: Arc::default() };
         bearers.insert(entry, bearer.clone());
         Ok(bearer)
     }
@@ -243,11 +257,37 @@ fn refused(error: &azure_core::Error, hidden: &Option<SecretString>) -> Error {
 impl Bearer {
     /// `resource` is the service's name in Entra, such as `https://storage.azure.com`.
     pub async fn token(&self, resource: &str) -> Result<SecretString, Error> {
-        let scopes = [&*format!("{resource}/.default")];
-        match tokio::time::timeout(PATIENCE, self.credential.get_token(&scopes, None)).await {
-            Ok(token) => Ok(token.map_err(|error| refused(&error, &self.hidden))?.token.secret().into()),
-            Err(_) => Err(Error::SignIn(format!("no token came in {} seconds", PATIENCE.as_secs()))),
+        let is_pausing =
+            |latest: &mut Latest| latest.failed_at.is_some_and(|at| at.elapsed() < RENEWAL_PAUSE);
+        if let Some(token) = self.still_good(resource, is_pausing) {
+            return Ok(token);
         }
+        let scopes = [&*format!("{resource}/.default")];
+        let error = match tokio::time::timeout(PATIENCE, self.credential.get_token(&scopes, None)).await {
+            Ok(Ok(token)) => {
+                let (text, latest) = (token.token.secret().into(), Latest { token, failed_at: None });
+                self.latest
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(resource.to_owned(), latest);
+                return Ok(text);
+            }
+            Ok(Err(error)) => refused(&error, &self.hidden),
+            Err(_) => Error::SignIn(format!("no token came in {} seconds", PATIENCE.as_secs())),
+        };
+        let note_failure = |latest: &mut Latest| {
+            latest.failed_at = Some(Instant::now());
+            true
+        };
+        self.still_good(resource, note_failure).ok_or(error)
+    }
+
+    /// The latest token for `resource`, if it is `wanted` and has not expired.
+    fn still_good(&self, resource: &str, wanted: impl FnOnce(&mut Latest) -> bool) -> Option<SecretString> {
+        let mut all = self.latest.lock().unwrap_or_else(PoisonError::into_inner);
+        let latest = all.get_mut(resource)?;
+        (wanted(latest) && latest.token.expires_on > OffsetDateTime::now_utc() + LEAST_LIFE)
+            .then(|| latest.token.token.secret().into())
     }
 
     /// The `Authorization` header for a request to `address`.

@@ -3,11 +3,15 @@
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use url::{Host, Url};
 
 use crate::Error;
+
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+pub const USER_AGENT: &str = concat!("gristmill/", env!("CARGO_PKG_VERSION"));
 
 static IS_LIFTED: LazyLock<bool> =
     LazyLock::new(|| std::env::var_os("GRISTMILL_ALLOW_LINK_LOCAL").is_some_and(|value| value == "1"));
@@ -47,15 +51,17 @@ pub fn check_url(url: &Url) -> Result<(), Error> {
     permitted(&address.to_string(), vec![(address, 0).into()]).map(drop)
 }
 
-/// The client connects to exactly the addresses that were checked, so a name cannot change in between.
+/// A client must connect to exactly these addresses, so that a name cannot change after its check.
+pub async fn resolve(host: &str) -> Result<Vec<SocketAddr>, Box<dyn std::error::Error + Send + Sync>> {
+    let found = tokio::net::lookup_host((host, 0)).await?.collect();
+    Ok(permitted(host, found)?)
+}
+
 struct Guard;
 
 impl Resolve for Guard {
     fn resolve(&self, name: Name) -> Resolving {
-        Box::pin(async move {
-            let found = tokio::net::lookup_host((name.as_str(), 0)).await?.collect();
-            Ok(Box::new(permitted(name.as_str(), found)?.into_iter()) as Addrs)
-        })
+        Box::pin(async move { Ok(Box::new(resolve(name.as_str()).await?.into_iter()) as Addrs) })
     }
 }
 
@@ -63,9 +69,7 @@ impl Resolve for Guard {
 pub fn client() -> reqwest::ClientBuilder {
     let builder = reqwest::Client::builder().no_gzip().no_deflate().no_brotli().no_zstd();
     let builder = builder.redirect(reqwest::redirect::Policy::none()).dns_resolver(Guard);
-    builder
-        .connect_timeout(std::time::Duration::from_secs(10))
-        .user_agent(concat!("gristmill/", env!("CARGO_PKG_VERSION")))
+    builder.connect_timeout(CONNECT_TIMEOUT).user_agent(USER_AGENT)
 }
 
 #[cfg(test)]

@@ -90,6 +90,9 @@ impl Vault {
             return match (status, body["value"].as_str()) {
                 (200, Some(value)) => Ok(Some(value.into())),
                 (404, _) if body["error"]["code"] == "SecretNotFound" => Ok(None),
+                (403, _) if is_network_refusal(&body) => Err(failure(format!(
+                    "{said} Allow the worker's address or subnet in the vault's network rules, or reach it through a private endpoint."
+                ))),
                 (401 | 403, _) => Err(failure(format!(
                     "{said} The secret must be enabled, and the identity needs the role Key Vault Secrets User."
                 ))),
@@ -110,4 +113,11 @@ impl Vault {
             cause: "It has no such secret. Check 'secretName' and 'secretVersion'.".to_owned(),
         })
     }
+}
+
+fn is_network_refusal(body: &Value) -> bool {
+    matches!(
+        body["error"]["innererror"]["code"].as_str(),
+        Some("ForbiddenByFirewall" | "ForbiddenByConnection")
+    )
 }

@@ -19,6 +19,7 @@ use crate::files::store::{FileStore, StoreSettings, Traits};
 pub(crate) static CONNECTOR: FileConnector = FileConnector {
     linked_service_types: &["AmazonS3", "AmazonS3Compatible"],
     store: Service::from_settings,
+    own_probe: None,
 };
 
 struct Service {

@@ -13,9 +13,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::client::{Client, FIRST_REGION};
-use crate::files::remote::{self, Litter, Sending, described, digest, http_time, is_published, listed};
+use crate::files::remote::{self, Litter, Sending, described, digest, is_published, listed, part_size};
 use crate::files::store::{Content, Entry, FORBIDDEN, FileInfo, FileStore, Staged, Upload, is_not_found};
-use crate::web::{Request, element, unreadable};
+use crate::web::{Request, element, http_time, unreadable};
 
 const MOST_PARTS: usize = 10_000;
 
@@ -49,20 +49,27 @@ struct Prefix {
 #[derive(Serialize, Deserialize)]
 struct Ticket {
     id: String,
-    began: Timestamp,
+    began: Option<Timestamp>,
     /// The parts' ETags, in order.
     parts: Vec<String>,
 }
 
 /// An ETag stays the same when the same bytes are written again, as by a copy onto itself.
 fn versioned(file: FileInfo) -> FileInfo {
-    FileInfo { version: format!("{}@{}", file.version, file.modified.as_second()), ..file }
+    FileInfo {
+        version: format!("{}@{}", file.version, file.modified.map_or(0, Timestamp::as_second)),
+        ..file
+    }
 }
 
-/// Parts have at least 5 MiB. Their size doubles every 1,000, which allows the largest object.
+/// Parts have from 5 MiB to 5 GiB. These sizes allow 7.8 TiB.
+fn size_of_part(stated: Option<usize>, index: usize) -> usize {
+    part_size(stated, 8 << 20, 1000, index).max(5 << 20)
+}
+
 fn parts(upload: &Upload, content: Content) -> Content {
-    let first = upload.block_size.unwrap_or(8 << 20).max(5 << 20);
-    remote::parts(content, move |count| first << (count / 1000))
+    let stated = upload.block_size;
+    remote::parts(content, move |index| size_of_part(stated, index))
 }
 
 fn headers(upload: &Upload) -> Vec<(String, String)> {
@@ -93,7 +100,10 @@ impl Client {
                 if number > MOST_PARTS {
                     return Err(Error::user(
                         "TooManyParts",
-                        format!("'{}' is larger than an S3 object can be. Divide it.", upload.path),
+                        format!(
+                            "'{}' is larger than 7.8 TiB, which is the most that Gristmill puts into S3. Divide it.",
+                            upload.path
+                        ),
                     ));
                 }
                 let (client, path, id, length) = (self.clone(), upload.path.clone(), id.clone(), body.len());
@@ -165,9 +175,12 @@ impl FileStore for Client {
                 let as_folder = |path: String| Entry::Folder(path.trim_end_matches('/').to_owned());
                 let entry = |object: &Object| match path(&object.key) {
                     path if path.ends_with('/') && object.size == 0 => as_folder(path),
-                    path => {
-                        Entry::File(versioned(listed(path, object.size, object.last_modified, &object.e_tag)))
-                    }
+                    path => Entry::File(versioned(listed(
+                        path,
+                        object.size,
+                        Some(object.last_modified),
+                        &object.e_tag,
+                    ))),
                 };
                 if listing.is_truncated
                     && listing.next_continuation_token.as_deref().is_none_or(str::is_empty)
@@ -258,7 +271,7 @@ impl FileStore for Client {
             // An object's time is that at which its upload began, which may be in the second before the reply's.
             Err(error) if is_not_found(&error) => is_published(
                 staged,
-                began.saturating_sub(jiff::SignedDuration::from_secs(1)).unwrap_or(began),
+                began.and_then(|began| began.checked_sub(jiff::SignedDuration::from_secs(1)).ok()),
                 self.read(&staged.path, 0..0, None).await,
             ),
             completed => completed.map(drop),
@@ -285,5 +298,15 @@ impl FileStore for Client {
             }
             Err(parts) => self.publish_or_discard(&self.stage_parts(upload, parts).await?).await,
         }
+    }
+}
+
+#[test]
+fn parts_stay_within_what_s3_takes_and_hold_five_tebibytes() {
+    for stated in [None, Some(1 << 20), Some(100 << 20)] {
+        let sizes = (0..MOST_PARTS).map(|index| size_of_part(stated, index));
+        assert!(
+            sizes.clone().all(|size| (5 << 20..=5 << 30).contains(&size)) && sizes.sum::<usize>() > 5 << 40
+        );
     }
 }

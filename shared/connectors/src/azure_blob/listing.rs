@@ -4,9 +4,9 @@ use gristmill_connector::Result;
 use serde::Deserialize;
 
 use crate::azure_storage::{Name, Properties};
-use crate::files::remote::{self, http_time, listed};
+use crate::files::remote::{self, listed};
 use crate::files::store::Entry;
-use crate::web::Reply;
+use crate::web::{Reply, http_time};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]

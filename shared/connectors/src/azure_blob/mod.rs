@@ -9,14 +9,19 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use gristmill_connector::{Context, NameRules, Result};
 
-use crate::azure_storage::{Http, Service, StorageAccount};
+use crate::azure_storage::{Http, Service, StorageAccount, legacy_probe};
 use crate::files::FileConnector;
 use crate::files::store::{FileStore, StoreSettings, Traits};
 
 pub(crate) static CONNECTOR: FileConnector = FileConnector {
     linked_service_types: &["AzureBlobStorage", "AzureStorage"],
     store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Blob))),
+    own_probe: Some(legacy_probe),
 };
+
+pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
+    Client(http).probe().await
+}
 
 struct Account(StorageAccount);
 

@@ -9,7 +9,8 @@ use gristmill_connector::Result;
 use http::Method;
 
 use super::{Client, listing};
-use crate::files::remote::{self, described};
+use crate::azure_storage::metadata::described;
+use crate::files::remote;
 use crate::files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload};
 use crate::web::Request;
 
@@ -51,7 +52,7 @@ impl FileStore for Client {
                 .0
                 .call(Request::new(method, path, &[]).with(range.map(|(_, range)| ("x-ms-range", range))))
                 .await?;
-            Ok((described(path, &reply, "x-ms-meta-")?, reply.body))
+            Ok((described(path, &reply).await?, reply.body))
         };
         remote::read(range, version, ask).await
     }

@@ -3,25 +3,21 @@
 use base64::prelude::*;
 use bytes::Bytes;
 use futures::TryStreamExt;
-use gristmill_connector::{Error, Result};
+use gristmill_connector::Result;
 use http::Method;
 use uuid::Uuid;
 
 use super::Client;
 use crate::azure_storage::metadata::{content_headers, metadata_headers};
-use crate::files::remote::{Sending, checksum, digest, only_part, parts};
+use crate::files::remote::{Sending, checksum, digest, only_part};
 use crate::files::store::{Content, Staged, Upload};
 use crate::web::Request;
 
-const MOST_BLOCKS: usize = 50_000;
 const FIRST_BLOCK_SIZE: usize = 4 << 20;
 const ID_LENGTH: usize = 18;
 
-/// Cuts the content into blocks. Unless their size is stated, it doubles every 8,000 blocks,
-/// which allows 2.4 TiB.
 pub(super) fn blocks(upload: &Upload, content: Content) -> Content {
-    let stated = upload.block_size;
-    parts(content, move |count| stated.unwrap_or(FIRST_BLOCK_SIZE << (count / 8_000)))
+    crate::azure_storage::blocks(upload, content, FIRST_BLOCK_SIZE)
 }
 
 /// The index, and then as much of the nonce as fits.
@@ -79,10 +75,6 @@ impl Client {
             size += block.len() as u64;
             if count == 0 {
                 id_length = self.put_first_block(upload, block).await?;
-            } else if count == MOST_BLOCKS {
-                let message =
-                    format!("'{}' needs more than {MOST_BLOCKS} blocks. Raise 'blockSizeInMB'.", upload.path);
-                return Err(Error::user("BlockCountExceedsLimit", message));
             } else {
                 sending
                     .start(

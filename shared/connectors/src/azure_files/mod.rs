@@ -11,8 +11,11 @@ use crate::azure_storage::{Http, Service, StorageAccount};
 use crate::files::FileConnector;
 use crate::files::store::{FileStore, StoreSettings, Traits};
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { linked_service_types: &["AzureFileStorage"], store: Share::from_settings };
+pub(crate) static CONNECTOR: FileConnector = FileConnector {
+    linked_service_types: &["AzureFileStorage"],
+    store: Share::from_settings,
+    own_probe: None,
+};
 
 struct Share {
     account: StorageAccount,

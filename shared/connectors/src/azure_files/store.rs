@@ -12,13 +12,11 @@ use serde::Deserialize;
 
 use super::Client;
 use crate::azure_storage::Name;
-use crate::azure_storage::metadata::{content_headers, metadata_headers};
+use crate::azure_storage::metadata::{content_headers, described, metadata_headers};
 use crate::files::path::{join, split};
-use crate::files::remote::{
-    self, Litter, Page, Sending, checksum, described, http_time, is_published, listed,
-};
+use crate::files::remote::{self, Litter, Page, Sending, checksum, is_published, listed};
 use crate::files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path};
-use crate::web::{Reply, Request, escape};
+use crate::web::{Reply, Request, escape, http_time};
 
 const DIRECTORY: (&str, &str) = ("restype", "directory");
 const LARGEST_RANGE: usize = 4 << 20;
@@ -152,7 +150,7 @@ impl FileStore for Client {
     async fn read(&self, path: &str, range: Range<u64>, version: Option<&str>) -> Result<(FileInfo, Bytes)> {
         let ask = |method, range| async move {
             let reply = self.call(Request::new(method, path, &[]).with(range)).await?;
-            Ok((described(path, &reply, "x-ms-meta-")?, reply.body))
+            Ok((described(path, &reply).await?, reply.body))
         };
         remote::read(range, version, ask).await
     }

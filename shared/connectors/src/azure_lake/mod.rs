@@ -15,6 +15,7 @@ use crate::files::store::{FileStore, StoreSettings, Traits};
 pub(crate) static CONNECTOR: FileConnector = FileConnector {
     linked_service_types: &["AzureBlobFS"],
     store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Lake))),
+    own_probe: None,
 };
 
 struct Account(StorageAccount);

@@ -13,14 +13,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Client;
+use crate::azure_storage::blocks;
 use crate::azure_storage::metadata::{content_headers, metadata};
-use crate::files::remote::{
-    self, Litter, Page, Sending, checksum, described, http_time, is_published, listed,
-};
+use crate::files::remote::{self, Litter, Page, Sending, checksum, described, is_published, listed};
 use crate::files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path};
-use crate::web::{Request, escape};
+use crate::web::{Request, escape, http_time};
 
 const FILE_SYSTEM: (&str, &str) = ("resource", "filesystem");
+const FIRST_APPEND_SIZE: usize = 8 << 20;
 
 #[derive(Deserialize)]
 struct Listing {
@@ -82,9 +82,8 @@ impl Client {
         let properties = (!pairs.is_empty()).then(|| ("x-ms-properties", pairs.join(",")));
         let created =
             self.0.call(Request::new(Method::PUT, path, &[("resource", "file")]).with(properties)).await?;
-        let part_size = upload.block_size.unwrap_or(8 << 20);
         let (mut parts, mut sending, mut size) =
-            (remote::parts(content, move |_| part_size), Sending::default(), 0);
+            (blocks(upload, content, FIRST_APPEND_SIZE), Sending::default(), 0);
         while let Some(body) = parts.try_next().await? {
             let (client, path, position, length) =
                 (self.clone(), path.to_owned(), size.to_string(), body.len());

@@ -12,8 +12,11 @@ use crate::files::FileConnector;
 use crate::files::store::{FileStore, StoreSettings, Traits};
 use crate::web::Web;
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { linked_service_types: &["AzureDataLakeStore"], store: Account::from_settings };
+pub(crate) static CONNECTOR: FileConnector = FileConnector {
+    linked_service_types: &["AzureDataLakeStore"],
+    store: Account::from_settings,
+    own_probe: None,
+};
 
 struct Account {
     /// It ends in `/webhdfs/v1`.

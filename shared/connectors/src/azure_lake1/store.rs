@@ -53,7 +53,7 @@ struct Acl {
 impl Status {
     /// There are no ETags.
     fn entry(&self, path: String) -> Entry {
-        let modified = jiff::Timestamp::from_millisecond(self.modification_time).unwrap_or_default();
+        let modified = jiff::Timestamp::from_millisecond(self.modification_time).ok();
         match self.kind.as_str() {
             "DIRECTORY" => Entry::Folder(path),
             _ => Entry::File(listed(

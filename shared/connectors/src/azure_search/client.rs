@@ -124,7 +124,7 @@ impl Client {
             401 | 403 => Error::user(
                 code,
                 format!(
-                    "{message} It needs an admin key, or the roles Search Service Contributor and Search Index Data Contributor."
+                    "{message} It needs an admin key, or the roles Search Service Contributor and Search Index Data Contributor. Its network rules must also admit this worker."
                 ),
             ),
             _ if is_passing(reply.status) => Error::transient(code, message),

@@ -33,10 +33,11 @@ pub(super) fn key(cell: Cell) -> Result<String, Refusal> {
 
 /// `cell` has the field's interim type, or is text for a field that has none. A null is left out:
 /// Merge then keeps the stored value, where the service would clear it.
-pub(super) fn value(cell: Cell, field: &Field) -> Result<Option<Value>, Refusal> {
+pub(super) fn value(cell: Cell, field: &Field, truncates: bool) -> Result<Option<Value>, Refusal> {
+    let explain = |cause| format!("The field '{}' is a {}, and {cause}.", field.name, field.kind);
     match cell {
         Cell::Null => Ok(None),
-        _ if scalar(&field.kind).is_some() => Ok(Some(plain(cell))),
+        _ if scalar(&field.kind).is_some() => plain(cell, truncates).map(Some).map_err(explain),
         _ => {
             let text = cell.text();
             let parsed = serde_json::from_str(&text).unwrap_or(if text.trim().is_empty() {
@@ -44,21 +45,28 @@ pub(super) fn value(cell: Cell, field: &Field) -> Result<Option<Value>, Refusal>
             } else {
                 text.into()
             });
-            nested(&parsed, &field.kind, field)
-                .map_err(|cause| format!("The field '{}' is a {}, and {cause}.", field.name, field.kind))
+            nested(&parsed, &field.kind, field, truncates).map_err(explain)
         }
     }
 }
 
-fn plain(cell: Cell) -> Value {
+/// The error is a clause.
+fn plain(cell: Cell, truncates: bool) -> Result<Value, String> {
+    const TICKS_PER_MILLISECOND: i64 = 10_000;
     match cell {
-        Cell::Double(number) if number.is_infinite() => if number > 0.0 { "INF" } else { "-INF" }.into(),
-        _ => cell.to_json(),
+        Cell::Double(number) if number.is_infinite() => Ok(if number > 0.0 { "INF" } else { "-INF" }.into()),
+        Cell::DateTimeOffset { utc_ticks, .. } if utc_ticks % TICKS_PER_MILLISECOND != 0 && !truncates => {
+            Err(format!(
+                "the service keeps only the milliseconds of '{}'. If the rest may go, set 'allowDataTruncation'",
+                cell.text()
+            ))
+        }
+        _ => Ok(cell.to_json()),
     }
 }
 
 /// The error is a clause.
-fn nested(value: &Value, kind: &str, field: &Field) -> Result<Option<Value>, String> {
+fn nested(value: &Value, kind: &str, field: &Field, truncates: bool) -> Result<Option<Value>, String> {
     let element = kind.strip_prefix("Collection(").and_then(|rest| rest.strip_suffix(')'));
     Ok(Some(match (value, element, scalar(kind)) {
         (Value::Null, ..) => return Ok(None),
@@ -69,7 +77,8 @@ fn nested(value: &Value, kind: &str, field: &Field) -> Result<Option<Value>, Str
                 return Err(format!("the vector has {dimensions} dimensions rather than {wanted}"));
             }
             let item = |item| {
-                nested(item, element, field)?.ok_or_else(|| "a collection cannot hold a null".to_owned())
+                nested(item, element, field, truncates)?
+                    .ok_or_else(|| "a collection cannot hold a null".to_owned())
             };
             items.iter().map(item).collect::<Result<_, _>>()?
         }
@@ -81,13 +90,13 @@ fn nested(value: &Value, kind: &str, field: &Field) -> Result<Option<Value>, Str
         }
         (_, _, Some(interim)) => {
             let text = gristmill_expression::to_text(value);
-            match Conversion::read(Some(&text), interim, plain) {
-                Ok(Value::Null) => return Ok(None),
+            match Conversion::read(Some(&text), interim, |cell| plain(cell, truncates)) {
+                Ok(Ok(Value::Null)) => return Ok(None),
                 // A vector's numbers often have more digits than a float needs.
                 Err(_) if value.is_number() && interim == gristmill_rows::InterimType::Double => {
                     value.clone()
                 }
-                read => read.map_err(|cause| format!("'{text}' cannot become an {kind}: {cause}"))?,
+                read => read.map_err(|cause| format!("'{text}' cannot become an {kind}: {cause}"))??,
             }
         }
         _ if kind == "Edm.GeographyPoint" => {
@@ -105,7 +114,9 @@ fn nested(value: &Value, kind: &str, field: &Field) -> Result<Option<Value>, Str
                     )
                 };
                 let own = &inner[position(name, &names).ok_or_else(unknown)?];
-                object.extend(nested(member, &own.kind, own)?.map(|member| (own.name.clone(), member)));
+                object.extend(
+                    nested(member, &own.kind, own, truncates)?.map(|member| (own.name.clone(), member)),
+                );
             }
             object.into()
         }

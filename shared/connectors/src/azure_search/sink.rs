@@ -9,7 +9,7 @@ use gristmill_connector::{
     Context, Dataset, Delivery, Error, Incoming, Piece, Pieces, Receipt, Rejects, Result, Sink,
 };
 use gristmill_definitions::Properties;
-use gristmill_rows::{Cell, Column, Conversion, InterimType, Rows};
+use gristmill_rows::{Column, Conversion, InterimType, Rows};
 use serde_json::{Map, Value};
 use tokio::task::JoinSet;
 
@@ -84,7 +84,7 @@ impl Writing<'_> {
                     Some(true) => {
                         document::key(cell).inspect(|own| key.clone_from(own)).map(|own| Some(own.into()))
                     }
-                    _ => document::value(cell, field),
+                    _ => document::value(cell, field, self.sink.conversion.allows_truncation()),
                 };
                 match value {
                     Ok(value) => members.extend(value.map(|value| (field.name.clone(), value))),
@@ -94,13 +94,6 @@ impl Writing<'_> {
                             .await?;
                         continue 'rows;
                     }
-                }
-                if matches!(cell, Cell::DateTimeOffset { utc_ticks, offset_minutes } if utc_ticks % 10_000 != 0 || offset_minutes != 0)
-                {
-                    self.context.meter.warn(format!(
-                        "The search service keeps the times in '{}' as milliseconds in UTC.",
-                        field.name
-                    ));
                 }
             }
             self.add(Document { key, json: Value::from(members).to_string(), row: rows.slice(row, 1) })

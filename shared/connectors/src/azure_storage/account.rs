@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::Http;
 use super::connection_string::ConnectionString;
-use super::endpoint::{Credential, Endpoint, Flaw, Service, address};
+use super::endpoint::{Credential, Endpoint, Flaw, Service, address, parameter};
 
 /// A storage account as its linked service describes it. Secrets are read by [`Self::open`].
 #[derive(Clone, Debug)]
@@ -44,9 +44,49 @@ const FORMS: [(Form, &str, Option<&str>); 6] = [
     (Form::Unc, "host", Some("password")),
 ];
 
+impl Form {
+    /// Which of the Blob and the Table service an address names. One that names neither is for blobs.
+    fn services(self, text: &str, credential: Option<&SecretString>) -> Vec<Service> {
+        if self == Self::ConnectionString {
+            let is_named =
+                |service: &Service| ConnectionString::parse(text).is_ok_and(|own| own.names(*service));
+            let named: Vec<_> = [Service::Blob, Service::Table].into_iter().filter(is_named).collect();
+            return if named.is_empty() { vec![Service::Blob] } else { named };
+        }
+        let url = address(text, "").ok();
+        let token =
+            credential.map(ExposeSecret::expose_secret).or(text.split_once('?').map(|(_, query)| query));
+        let signed = |name| parameter(&token?.trim_start_matches('?').replace("&amp;", "&"), name);
+        // An emulator's host does not say, but a SAS for one table or only for tables does.
+        let is_for_tables = match url.as_ref().and_then(|url| url.domain()?.split('.').nth(1)) {
+            Some("table") => true,
+            Some("blob") => false,
+            _ => {
+                signed("tn").is_some()
+                    || signed("ss").is_some_and(|own| own.contains('t') && !own.contains('b'))
+            }
+        };
+        vec![if is_for_tables { Service::Table } else { Service::Blob }]
+    }
+}
+
+async fn reveal(secret: &Option<Secret>, access: &Access) -> Result<Option<SecretString>> {
+    let Some(secret) = secret else { return Ok(None) };
+    Ok(Some(secret.resolve(access).await?))
+}
+
 impl StorageAccount {
     /// Reads every property of the linked service, and reports what is wrong with those it knows.
     pub fn from_settings(linked_service: &LinkedService, service: Service) -> Self {
+        Self::read(linked_service, service, false)
+    }
+
+    /// Likewise, for an account that is used only through its [`named_services`](Self::named_services).
+    pub fn of_named_services(linked_service: &LinkedService) -> Self {
+        Self::read(linked_service, Service::Blob, true)
+    }
+
+    fn read(linked_service: &LinkedService, service: Service, follows_address: bool) -> Self {
         let properties = &linked_service.type_properties;
         // Which other properties are present says all that these do.
         properties.accept(&["accountKind", "authenticationType", "userId"]);
@@ -102,6 +142,9 @@ impl StorageAccount {
             (_, Some(_)) => Some(if form == Form::SasUri { "sig=x" } else { "a2V5" }.into()),
             (_, None) => None,
         };
+        if let (Some(Secret::Inline(address)), true) = (&account.address, follows_address) {
+            account.service = form.services(address.expose_secret(), credential.as_ref())[0];
+        }
         match &account.address {
             Some(Secret::Inline(address)) => match account.endpoint(address, credential.as_ref()) {
                 Ok(_) => {}
@@ -120,11 +163,16 @@ impl StorageAccount {
         Ok(Http::new(self.connect(&context.access).await?, self.service, context.connections.clone()))
     }
 
+    /// The account for blobs and for tables, as far as its address names them.
+    pub async fn named_services(&self, access: &Access) -> Result<Vec<(Service, Self)>> {
+        let (address, credential) =
+            (reveal(&self.address, access).await?, reveal(&self.credential, access).await?);
+        let services = self.form.services(address.unwrap_or_default().expose_secret(), credential.as_ref());
+        Ok(services.into_iter().map(|service| (service, Self { service, ..self.clone() })).collect())
+    }
+
     async fn connect(&self, access: &Access) -> Result<Endpoint> {
-        let credential = match &self.credential {
-            Some(secret) => Some(secret.resolve(access).await?),
-            None => None,
-        };
+        let credential = reveal(&self.credential, access).await?;
         let endpoint = match &self.address {
             Some(address) => self.endpoint(&address.resolve(access).await?, credential.as_ref()),
             None => Err(Flaw::NoCredential("It has no connection string")),
@@ -216,6 +264,23 @@ mod tests {
             assert!(
                 matches!(endpoint.credential, Credential::Sas(sas) if !sas.expose_secret().contains("amp"))
             );
+        }
+    }
+
+    #[test]
+    fn only_the_services_that_an_address_names_are_chosen() {
+        use Service::{Blob, Table};
+        for (form, text, expected) in [
+            (Form::ConnectionString, "AccountName=a;TableEndpoint=http://127.0.0.1:9/a", &[Table][..]),
+            (Form::ConnectionString, "TableEndpoint=http://t;EndpointSuffix=example", &[Table]),
+            (Form::ConnectionString, "TableEndpoint=http://t;BlobEndpoint=http://b", &[Blob, Table]),
+            (Form::ConnectionString, "AccountName=a", &[Blob]),
+            (Form::SasUri, "https://a.table.example/?ss=bt&sig=x", &[Table]),
+            (Form::SasUri, "https://a.blob.example/?ss=bt&sig=x", &[Blob]),
+            (Form::SasUri, "http://127.0.0.1:9/a/orders?tn=orders&sig=x", &[Table]),
+            (Form::Address, "https://a.table.example", &[Table]),
+        ] {
+            assert_eq!(form.services(text, None), expected, "{text}");
         }
     }
 

@@ -29,6 +29,14 @@ const EMULATOR_ACCOUNT: &str = "devstoreaccount1";
 const EMULATOR_KEY: &str =
     "Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1OUzFT50uSRZ6IFsuFq2UVErCz4I6tq/K1SZFPTOtr/KBHBeksoGMGw==";
 
+fn endpoint_name(service: Service) -> &'static str {
+    match service {
+        Service::Blob | Service::Lake => "BlobEndpoint",
+        Service::Files => "FileEndpoint",
+        Service::Table => "TableEndpoint",
+    }
+}
+
 /// It has no `Debug`, since its values are secrets.
 pub(super) struct ConnectionString<'a>(Vec<(&'static str, &'a str)>);
 
@@ -61,6 +69,14 @@ impl<'a> ConnectionString<'a> {
         self.0.iter().find(|(known, value)| *known == name && !value.is_empty()).map(|(_, value)| *value)
     }
 
+    fn names_an_endpoint(&self) -> bool {
+        NAMES.into_iter().any(|name| name.ends_with("Endpoint") && self.get(name).is_some())
+    }
+
+    pub fn names(&self, service: Service) -> bool {
+        self.get(endpoint_name(service)).is_some()
+    }
+
     /// `account_key` is the linked service's `accountKey`, which takes the place of the string's.
     pub fn endpoint(&self, service: Service, account_key: Option<&str>) -> Result<Endpoint, Flaw> {
         if self.get("UseDevelopmentStorage").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
@@ -72,11 +88,7 @@ impl<'a> ConnectionString<'a> {
             (None, Some(token)) => Credential::sas(token)?,
             (None, None) => return Err(Flaw::NoCredential("The connection string holds no account key")),
         };
-        let explicit = match service {
-            Service::Blob | Service::Lake => "BlobEndpoint",
-            Service::Files => "FileEndpoint",
-            Service::Table => "TableEndpoint",
-        };
+        let explicit = endpoint_name(service);
         let mut endpoint = match (self.get(explicit), self.get("AccountName")) {
             (Some(url), Some(account)) => Endpoint {
                 url: address(url, explicit)?.as_str().trim_end_matches('/').to_owned(),
@@ -86,6 +98,12 @@ impl<'a> ConnectionString<'a> {
             },
             (Some(url), None) if matches!(credential, Credential::Sas(_)) => {
                 Endpoint::at(&address(url, explicit)?, service)
+            }
+            // With a suffix, the string says where the account's other services are too.
+            (None, Some(_)) if self.names_an_endpoint() && self.get("EndpointSuffix").is_none() => {
+                return Err(Flaw::Malformed(format!(
+                    "The connection string names its endpoints, and none for the {service:?} service. Add {explicit}, or EndpointSuffix."
+                )));
             }
             (None, Some(account)) => Endpoint::at(&self.default_address(account, service)?, service),
             _ => {
@@ -178,6 +196,7 @@ mod tests {
             ("AccountName=a;AccountName=b", "twice"),
             ("AccountName=a/b;AccountKey=a2V5", "letters and digits"),
             ("AccountName=acme;AccountKey=****", "no account key"),
+            ("AccountName=a;AccountKey=a2V5;BlobEndpoint=http://127.0.0.1:9/a", "Add TableEndpoint"),
             ("BlobEndpoint=https://a.blob.example;SharedAccessSignature=sig=x", "TableEndpoint"),
         ] {
             let flaw = format!("{:?}", endpoint(text, Service::Table).unwrap_err());

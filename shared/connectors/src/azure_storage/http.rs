@@ -56,18 +56,28 @@ impl Http {
                 .endpoint
                 .check_expiry()
                 .err()
-                .unwrap_or_else(|| Error::user(code, format!("{message} {}", self.remedy()))),
+                .unwrap_or_else(|| Error::user(&code, format!("{message} {}", self.remedy(&code)))),
             _ => Error::user(code, message),
         }
     }
 
-    fn remedy(&self) -> String {
+    fn remedy(&self, code: &str) -> String {
         let roles = match self.service {
             Service::Blob | Service::Lake => "Storage Blob Data",
             Service::Table => "Storage Table Data",
             Service::Files => "Storage File Data Privileged",
         };
+        let network = "The account's firewall may not admit this worker. Allow the worker's address or subnet in the account's network rules, or reach it through a private endpoint.";
         match self.endpoint.credential {
+            _ if code == "AuthorizationSourceIPMismatch" => {
+                "The SAS is for another network address than this worker's. Make one that includes it."
+                    .to_owned()
+            }
+            // A service SAS gets the same answer for what only an account's may do.
+            Credential::Sas(_) if code == "AuthorizationFailure" => {
+                format!("{network} Otherwise, check that the SAS covers this resource.")
+            }
+            _ if code == "AuthorizationFailure" => network.to_owned(),
             Credential::Entra(_) => format!(
                 "The identity needs the role {roles} Reader to read, and {roles} Contributor to write."
             ),

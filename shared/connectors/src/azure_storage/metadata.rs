@@ -4,9 +4,25 @@ use std::collections::HashMap;
 
 use gristmill_connector::{Error, Result};
 
-use crate::files::store::Upload;
+use crate::files::remote;
+use crate::files::store::{FileInfo, Upload};
+use crate::web::Reply;
 
+pub(super) const PREFIX: &str = "x-ms-meta-";
 const MOST_BYTES: usize = 8 << 10;
+
+/// The file that a GET or a HEAD was for, with its metadata's names in their own letter case.
+pub(crate) async fn described(path: &str, reply: &Reply) -> Result<FileInfo> {
+    let mut file = remote::described(path, reply, PREFIX)?;
+    if !file.attributes.metadata.is_empty() {
+        let names = reply.names_after(PREFIX).await?;
+        let spellings: HashMap<_, _> = names.iter().map(|name| (name.to_ascii_lowercase(), name)).collect();
+        for (name, _) in &mut file.attributes.metadata {
+            spellings.get(name).inspect(|spelt| name.clone_from(spelt));
+        }
+    }
+    Ok(file)
+}
 
 /// A name must be a C# identifier.
 fn legal(name: &str) -> String {
@@ -38,7 +54,7 @@ pub fn metadata(upload: &Upload) -> Result<Vec<(String, String)>> {
 }
 
 pub fn metadata_headers(upload: &Upload) -> Result<Vec<(String, String)>> {
-    Ok(metadata(upload)?.into_iter().map(|(name, value)| (format!("x-ms-meta-{name}"), value)).collect())
+    Ok(metadata(upload)?.into_iter().map(|(name, value)| (format!("{PREFIX}{name}"), value)).collect())
 }
 
 /// The content properties, each header's name after `prefix`. Once the content has ended, they

@@ -7,9 +7,9 @@ use gristmill_connector::{Backoff, Error, Result};
 use http::Method;
 use secrecy::ExposeSecret;
 
-use super::{Credential, Http, Service};
+use super::{Credential, Http, Service, metadata};
 use crate::files::store::{FORBIDDEN, changed, not_found};
-use crate::web::{Reply, Request, set_header};
+use crate::web::{Reply, Request, set_header, spelt};
 
 const VERSION: &str = "2023-11-03";
 const SIGNED: [&str; 11] = [
@@ -87,8 +87,14 @@ impl Http {
 
     /// A path starts with the container.
     pub async fn call(&self, request: Request<'_>) -> Result<Reply> {
+        let names = request.headers.iter().map(|(name, _)| name.as_str());
+        let keys: Vec<_> = names.filter(|name| name.starts_with(metadata::PREFIX)).collect();
+        let has_capitals = keys.iter().any(|key| key.contains(char::is_uppercase));
+        let spelling = if has_capitals { spelt(&keys).await? } else { http::Extensions::new() };
         let once = || async {
-            let reply = self.send(self.sign(&request)?).await?;
+            let mut signed = self.sign(&request)?;
+            signed.extensions_mut().clone_from(&spelling);
+            let reply = self.send(signed).await?;
             if reply.status.is_success() {
                 return Ok(reply);
             }

@@ -19,7 +19,7 @@ use gristmill_connector::{
 use gristmill_definitions::Properties;
 use gristmill_rows::Layout;
 
-use crate::azure_storage::{Service, StorageAccount};
+use crate::azure_storage::{Http, Service, StorageAccount};
 
 pub(crate) static CONNECTOR: TableConnector = TableConnector;
 
@@ -84,9 +84,12 @@ struct AccountProbe(StorageAccount);
 #[async_trait]
 impl Probe for AccountProbe {
     async fn test(&self, context: &Context) -> Result<()> {
-        let http = self.0.open(context).await?;
-        // A SAS for one table may not list the others.
-        let table = http.endpoint.resource.clone().unwrap_or("Tables".to_owned());
-        client::Client::new(http, &table)?.probe().await
+        probe(self.0.open(context).await?).await
     }
+}
+
+pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
+    // A SAS for one table may not list the others.
+    let table = http.endpoint.resource.clone().unwrap_or("Tables".to_owned());
+    client::Client::new(http, &table)?.probe().await
 }

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use gristmill_connector::{Answer, Command, Context, Error, Gives, Item, Piece, Place, Result, Source, Turn};
 use gristmill_definitions::{Inspection, LookupWork, Properties, alternatives, same_name};
 use gristmill_rows::{InterimType, Layout};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{LARGEST_OUTPUT, Made, check_size};
 use crate::files::{as_bytes, with_text_format};
@@ -29,8 +29,6 @@ const FIELDS: [&str; 10] = [
 const OF_TABLES: [&str; 3] = ["exists", "structure", "columnCount"];
 /// More could not fit into the output, even with the shortest names.
 const MOST_CHILDREN: usize = LARGEST_OUTPUT / r#"{"name":"a","type":"File"}"#.len();
-/// A Validation should not fail for the size of its output, even with the longest names.
-const MOST_VALIDATED: usize = 3000;
 /// What SQL Server, PostgreSQL and the Table service say.
 const NO_SUCH_TABLE: [&str; 3] = ["208", "42P01", "TableNotFound"];
 
@@ -39,6 +37,7 @@ struct Subject {
     name: String,
     place: Option<Arc<dyn Place>>,
     source: Option<Arc<dyn Source>>,
+    wants_columns: bool,
 }
 
 impl Subject {
@@ -65,7 +64,12 @@ impl Subject {
                 format!("'{}' has no columns. Choose a table, delimited text or Parquet.", dataset.name),
             );
         }
-        Some(Self { name: place.as_ref().map_or(resolved.name.clone(), |place| place.path()), place, source })
+        Some(Self {
+            name: place.as_ref().map_or(resolved.name.clone(), |place| place.path()),
+            place,
+            source,
+            wants_columns,
+        })
     }
 
     /// `None` if it does not exist.
@@ -77,27 +81,34 @@ impl Subject {
         let (Some(source), Some(_)) = (&self.source, &item) else {
             return Ok(item.map(|item| (item, Vec::new())));
         };
-        match columns(source.as_ref(), context).await {
+        let varies = matches!(source.shape().gives, Gives::Rows(rows) if !rows.fixed_schema);
+        match columns(source.as_ref(), context, self.wants_columns && varies).await {
             Err(error) if NO_SUCH_TABLE.contains(&error.code.as_str()) => Ok(None),
             columns => Ok(item.zip(Some(columns?))),
         }
     }
 }
 
-/// Those of the first batch.
-async fn columns(source: &dyn Source, context: &Context) -> Result<Vec<Value>> {
-    for split in source.plan(context, 1).await? {
+/// Those of the first batch, or of all. A column whose type differs between batches is text.
+async fn columns(source: &dyn Source, context: &Context, reads_all: bool) -> Result<Vec<Value>> {
+    let mut kinds = Map::new();
+    'splits: for split in source.plan(context, 1).await? {
         let mut pieces = source.read(context, &split).await?;
         while let Some(piece) = pieces.try_next().await? {
-            if let Piece::Rows(rows) = piece {
-                let fields = rows.batch.schema_ref().fields().iter();
-                return fields
-                    .map(|field| Ok(json!({"name": field.name(), "type": InterimType::of(field)?.name()})))
-                    .collect();
+            let Piece::Rows(rows) = piece else { continue };
+            for field in rows.batch.schema_ref().fields() {
+                let kind = json!(InterimType::of(field)?.name());
+                let known = kinds.entry(field.name()).or_insert(kind.clone());
+                if *known != kind {
+                    *known = json!(InterimType::String.name());
+                }
+            }
+            if !reads_all {
+                break 'splits;
             }
         }
     }
-    Ok(Vec::new())
+    Ok(kinds.into_iter().map(|(name, kind)| json!({"name": name, "type": kind})).collect())
 }
 
 fn kind(item: &Item) -> &'static str {
@@ -213,19 +224,20 @@ impl Command for Validation {
             false => item.size.is_none_or(|size| size >= self.minimum_size),
         };
         let lists = self.has_children == Some(true);
-        let found = self.subject.describe(context, if lists { MOST_VALIDATED + 1 } else { 1 }).await?;
+        let found = self.subject.describe(context, if lists { MOST_CHILDREN } else { 1 }).await?;
         let Some((item, _)) = found.filter(|(item, _)| suits(item)) else {
             return Ok(Answer::Again { after: self.sleep, state: String::new() });
         };
         let mut output = json!({"exists": true, "itemName": item.name});
         item.size.inspect(|&size| output["size"] = size.into());
-        if item.children.len() > MOST_VALIDATED {
-            context.meter.warn(format!(
-                "'{}' has more than {MOST_VALIDATED} items, so 'childItems' is left out. Use GetMetadata.",
-                item.name
-            ));
-        } else if lists && item.is_folder {
-            output["childItems"] = children(&item);
+        if lists && item.is_folder {
+            let mut listing = output.clone();
+            listing["childItems"] = children(&item);
+            // It should not fail for the size of a list that few pipelines read. One that does read it fails.
+            match check_size(listing, "So 'childItems' is left out.") {
+                Ok(listing) => output = listing,
+                Err(error) => context.meter.warn(error.message),
+            }
         }
         Ok(Answer::Done(output))
     }

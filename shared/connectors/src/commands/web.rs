@@ -13,6 +13,7 @@ use serde_json::{Map, Value, json};
 
 use super::{LARGEST_OUTPUT, Made};
 use crate::http_call::{self, Call, Endpoint, combine, location, retry_after};
+use crate::web::header_text;
 
 /// Between two polls, where the server names no time.
 const POLL: Duration = Duration::from_secs(2);
@@ -199,7 +200,7 @@ impl Command for Web {
             // The work goes on whether or not one poll fails.
             Some(url) => {
                 let call = Call { method: Method::GET, url: url.clone(), body: None, ..self.call.clone() };
-                gristmill_connector::Backoff::STORE.run(|| session.try_once(&call)).await?
+                session.retrying(&call, |response| std::future::ready(Ok(response))).await?
             }
         };
         let next = location(&response).map(String::from).or(turn.state.clone());
@@ -222,7 +223,7 @@ impl Command for Web {
                 .headers()
                 .get_all(name)
                 .iter()
-                .filter_map(|value| value.to_str().ok())
+                .map(|value| header_text(value.as_bytes()))
                 .collect::<Vec<_>>()
                 .join(";")
         };

@@ -14,7 +14,7 @@ use crate::files::FileConnector;
 use crate::files::store::{FileStore, StoreSettings, Traits};
 
 pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { linked_service_types: &["FileServer"], store: Host::from_settings };
+    FileConnector { linked_service_types: &["FileServer"], store: Host::from_settings, own_probe: None };
 
 struct Host(Arc<Path>);
 

@@ -204,7 +204,7 @@ impl FileStore for LocalStore {
         let place = self.locate(path)?;
         let folder =
             describe(path, &self.request(move |_| fs::metadata(&place).map_err(cannot_read(&place))).await?);
-        Ok([folder.created, Some(folder.modified)])
+        Ok([folder.created, folder.modified])
     }
 
     async fn is_link(&self, path: &str) -> Result<bool> {
@@ -257,9 +257,8 @@ impl FileStore for LocalStore {
 }
 
 pub(super) fn describe(path: &str, metadata: &Metadata) -> FileInfo {
-    let modified =
-        metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok()).unwrap_or_default();
-    let version = format!("{:x}-{:x}", metadata.len(), modified.as_nanosecond());
+    let modified = metadata.modified().ok().and_then(|time| Timestamp::try_from(time).ok());
+    let version = format!("{:x}-{:x}", metadata.len(), modified.map_or(0, Timestamp::as_nanosecond));
     let created = metadata.created().ok().and_then(|time| Timestamp::try_from(time).ok());
     FileInfo {
         path: path.to_owned(),

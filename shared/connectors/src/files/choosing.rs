@@ -115,7 +115,7 @@ impl Choosing<'_> {
             Choice::One(path) => {
                 let (file, mut found) =
                     (self.bridge.wait(self.store.read(path, 0..0, None))??.0, Found::default());
-                found.files.push(self.selected(file)).map(|()| found)
+                found.files.push(self.selected(file)?).map(|()| found)
             }
             Choice::Listed(list) => self.read_list(list),
             Choice::Prefixed(start) => self.walk(start, true, |_| true),
@@ -144,9 +144,9 @@ impl Choosing<'_> {
         }
     }
 
-    fn selected(&self, file: FileInfo) -> Selected {
-        let is_untimely = !self.selection.is_timely(&file);
-        Selected { path: file.path, line: 0, size: file.size, version: file.version, is_untimely }
+    fn selected(&self, file: FileInfo) -> Result<Selected> {
+        let is_untimely = !self.selection.is_timely(&file)?;
+        Ok(Selected { path: file.path, line: 0, size: file.size, version: file.version, is_untimely })
     }
 
     fn walk(&self, start: &str, deep: bool, selects: impl Fn(&str) -> bool) -> Result<Found> {
@@ -162,10 +162,10 @@ impl Choosing<'_> {
             folder.clone_into(&mut before);
             if let Entry::File(file) = entry
                 && below(root, &file.path).is_some_and(&selects)
-                && (self.selection.is_timely(&file) || self.selection.exact() == Some(&file.path))
+                && (self.selection.is_timely(&file)? || self.selection.exact() == Some(&file.path))
             {
                 count += 1;
-                self.check_count(count).and_then(|()| found.files.push(self.selected(file)))?;
+                self.check_count(count).and_then(|()| found.files.push(self.selected(file)?))?;
             }
         }
         Ok(found)

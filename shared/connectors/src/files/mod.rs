@@ -9,6 +9,7 @@ mod planning;
 mod reading;
 pub(crate) mod remote;
 mod selection;
+mod series;
 mod sink;
 pub(crate) mod source;
 pub(crate) mod store;
@@ -31,7 +32,11 @@ use store::StoreSettings;
 pub(crate) struct FileConnector {
     pub linked_service_types: &'static [&'static str],
     pub store: fn(&LinkedService) -> Arc<dyn StoreSettings>,
+    pub own_probe: Option<OwnProbe>,
 }
+
+/// The connection test of a linked service that has more than files.
+type OwnProbe = fn(&LinkedService) -> Option<Arc<dyn Probe>>;
 
 impl Connector for FileConnector {
     fn linked_service_types(&self) -> &'static [&'static str] {
@@ -74,7 +79,8 @@ impl Connector for FileConnector {
     }
 
     fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
-        Arc::new(StoreProbe((self.store)(linked_service)))
+        let own = self.own_probe.and_then(|probe| probe(linked_service));
+        own.unwrap_or_else(|| Arc::new(StoreProbe((self.store)(linked_service))))
     }
 }
 

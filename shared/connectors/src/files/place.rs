@@ -1,5 +1,6 @@
 //! A dataset's file or folder: what it is, and its removal.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -72,32 +73,32 @@ impl FilePlace {
         Ok(file.map(|(FileInfo { size, created, modified, md5, .. }, _)| Item {
             size: Some(size),
             created,
-            modified: Some(modified),
+            modified,
             md5,
             ..self.item()
         }))
     }
 
     async fn as_folder(&self, store: &dyn FileStore, most: usize) -> Result<Option<Item>> {
-        let (mut entries, mut children) = (store.list(&self.path, "", false), Vec::new());
+        // A folder may be listed both by its marker and by what it holds.
+        let (mut entries, mut children) = (store.list(&self.path, "", false), BTreeSet::new());
         loop {
             match found(entries.try_next().await)? {
                 None => return Ok(None),
                 // Some stores list a file as if it were its own folder, and some a folder's marker.
                 Some(Some(Entry::File(file))) if file.path == self.path => return Ok(None),
                 Some(Some(entry))
-                    if entry.path() == self.path || (most > 0 && !self.selection.lists(&entry)) => {}
-                Some(Some(entry)) if children.len() < most => children.push(Item {
-                    name: split(entry.path()).1.to_owned(),
-                    is_folder: matches!(entry, Entry::Folder(_)),
-                    ..Item::default()
-                }),
+                    if entry.path() == self.path || (most > 0 && !self.selection.lists(&entry)?) => {}
+                Some(Some(entry)) if children.len() < most => {
+                    children.insert((split(entry.path()).1.to_owned(), matches!(entry, Entry::Folder(_))));
+                }
                 Some(_) => break,
             }
         }
-        // A folder may be listed both by its marker and by what it holds.
-        children.sort_by(|left, right| (&left.name, left.is_folder).cmp(&(&right.name, right.is_folder)));
-        children.dedup_by(|left, right| (&left.name, left.is_folder) == (&right.name, right.is_folder));
+        let children = children
+            .into_iter()
+            .map(|(name, is_folder)| Item { name, is_folder, ..Item::default() })
+            .collect();
         let [created, modified] = store.folder_times(&self.path).await?;
         Ok(Some(Item { is_folder: true, created, modified, children, ..self.item() }))
     }

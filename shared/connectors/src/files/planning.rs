@@ -38,15 +38,7 @@ pub(super) fn plan(
     let (selection, meter, shelf) = (&source.selection, &context.meter, context.shelf.as_ref());
     let Chosen { files, folders } = Choosing { selection, store, meter, bridge }.run()?;
     let wants_data = selection.is_whole_folder() && source.format.gives() != Gives::Bytes;
-    let files = || {
-        files.iter().filter_ok(|Selected { path, .. }| {
-            let is_left_out = wants_data && is_litter(path);
-            if is_left_out {
-                meter.warn(format!("'{path}' holds no data, by its name, and was left out."));
-            }
-            !is_left_out
-        })
-    };
+    let files = || files.iter().filter_ok(|Selected { path, .. }| !(wants_data && is_litter(path)));
     if context.sink_names.ignores_case {
         check_namesakes(files(), context.sink_names)?;
     }
@@ -103,10 +95,10 @@ pub(super) async fn learn_version(store: &dyn FileStore, file: &mut Selected) ->
 /// What Spark, Hadoop and desktops leave beside data.
 fn is_litter(path: &str) -> bool {
     let name = split(path).1;
-    let marker = ["_SUCCESS", "_started_", "_committed_", "_metadata", "_common_metadata"]
+    let is_transaction = ["_started_", "_committed_", "_committed_vacuum"]
         .iter()
-        .any(|start| name.starts_with(start));
-    marker
-        || [".DS_Store", ".gitkeep", "Thumbs.db"].contains(&name)
+        .any(|start| name.strip_prefix(start).is_some_and(|id| id.parse::<u64>().is_ok()));
+    is_transaction
+        || ["_SUCCESS", "_metadata", "_common_metadata", ".DS_Store", ".gitkeep", "Thumbs.db"].contains(&name)
         || (name.starts_with('.') && name.ends_with(".crc"))
 }

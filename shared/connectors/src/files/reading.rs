@@ -144,7 +144,7 @@ impl Reading {
                 access,
             })))?;
         }
-        let header = FileHeader { path, size: Some(info.size), modified: Some(info.modified) };
+        let header = FileHeader { path, size: Some(info.size), modified: info.modified };
         let (store, bridge, meter) = (self.store.clone(), self.bridge.clone(), self.context.meter.clone());
         let file = Remote { store, bridge, meter, info, head, ahead: Mutex::default(), counted: 0.into() };
         if format.is_verbatim() {

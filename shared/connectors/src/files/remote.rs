@@ -15,17 +15,13 @@ use tokio::task::JoinSet;
 
 use super::path::split;
 use super::store::{Content, Entry, FileInfo, STAGED, Staged, Upload, changed, is_not_found, not_found};
-use crate::web::{Reply, unreadable};
+use crate::web::{Reply, header_text, http_time, unreadable};
 
 const CONTENT_PROPERTIES: [&str; 5] =
     ["content-type", "content-language", "content-encoding", "content-disposition", "cache-control"];
 const BYTES_IN_FLIGHT: usize = 12 << 20;
 
-pub(crate) fn http_time(text: &str) -> Timestamp {
-    jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).unwrap_or(Timestamp::UNIX_EPOCH)
-}
-
-pub(crate) fn listed(path: String, size: u64, modified: Timestamp, etag: &str) -> FileInfo {
+pub(crate) fn listed(path: String, size: u64, modified: Option<Timestamp>, etag: &str) -> FileInfo {
     FileInfo { path, size, modified, version: etag.trim_matches('"').to_owned(), ..FileInfo::default() }
 }
 
@@ -46,12 +42,8 @@ pub(crate) fn described(path: &str, reply: &Reply, prefix: &str) -> Result<FileI
     let content = CONTENT_PROPERTIES.iter().filter_map(|name| {
         Some(((*name).to_owned(), reply.header(name).filter(|value| !value.is_empty())?.to_owned()))
     });
-    // Bytes that are not UTF-8 are Latin-1, as HTTP has it.
-    let text = |name: &str, bytes: &[u8]| {
-        reply.header(name).map_or_else(|| bytes.iter().copied().map(char::from).collect(), str::to_owned)
-    };
     let metadata = (reply.headers.iter()).filter_map(|(name, value)| {
-        Some((name.as_str().strip_prefix(prefix)?.to_owned(), text(name.as_str(), value.as_bytes())))
+        Some((name.as_str().strip_prefix(prefix)?.to_owned(), header_text(value.as_bytes())))
     });
     // With a range, `content-md5` would be the range's.
     let md5 = ["x-ms-blob-content-md5", "x-ms-content-md5"].iter().find_map(|name| reply.header(name));
@@ -68,8 +60,8 @@ pub(crate) fn described(path: &str, reply: &Reply, prefix: &str) -> Result<FileI
 pub(crate) fn times(reply: &Reply) -> [Option<Timestamp>; 2] {
     let in_a_share = reply.header("x-ms-file-creation-time").and_then(|time| time.parse().ok());
     [
-        in_a_share.or(reply.header("x-ms-creation-time").map(http_time)),
-        reply.header("last-modified").map(http_time),
+        in_a_share.or(reply.header("x-ms-creation-time").and_then(http_time)),
+        reply.header("last-modified").and_then(http_time),
     ]
 }
 
@@ -189,6 +181,15 @@ pub(crate) fn walk<'a, F: Future<Output = Result<Page>> + Send + 'a>(
     pages.map_ok(|entries| stream::iter(entries).map(Ok)).try_flatten().boxed()
 }
 
+/// The size of the part at `index`, for a store that limits their number. It doubles after each
+/// `step` of parts, so that a file of unknown size fits. A `stated` size holds until that overtakes it.
+pub(crate) fn part_size(stated: Option<usize>, first: usize, step: usize, index: usize) -> usize {
+    match (stated, (index / step).min(9)) {
+        (Some(stated), 0) => stated,
+        (_, doublings) => (first << doublings).max(stated.unwrap_or(0)),
+    }
+}
+
 /// Cuts the content into parts, of the size that `size` gives for each position.
 pub(crate) fn parts(content: Content, size: impl Fn(usize) -> usize + Send + 'static) -> Content {
     let parts =
@@ -305,14 +306,14 @@ impl Drop for Litter {
 }
 
 /// For a staged file that is gone: whether the file `found` at its path is that one, published by
-/// an earlier try. It was staged at `since`, by the store's clock.
+/// an earlier try. It was staged at `since`, by the store's clock. Without both times, nothing proves that.
 pub(crate) fn is_published(
     staged: &Staged,
-    since: Timestamp,
+    since: Option<Timestamp>,
     found: Result<(FileInfo, Bytes)>,
 ) -> Result<()> {
     match found {
-        Ok((file, _)) if file.size == staged.size && file.modified >= since => Ok(()),
+        Ok((file, _)) if file.size == staged.size && since.is_some() && file.modified >= since => Ok(()),
         Err(error) if !is_not_found(&error) => Err(error),
         _ => Err(Error::system(
             "StagedFileMissing",

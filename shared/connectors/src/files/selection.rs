@@ -1,11 +1,12 @@
 //! Which files a source reads, as its settings say.
 
+use gristmill_connector::Result;
 use gristmill_definitions::Properties;
 use gristmill_expression::time::{Culture, DateTime, UNIX_EPOCH_TICKS};
 
 use super::location::Location;
 use super::path::{join, split, tidy};
-use super::store::{Entry, FileInfo};
+use super::store::{Entry, FileInfo, undated};
 use super::wildcard::Wildcard;
 
 #[derive(Clone, Debug)]
@@ -112,20 +113,24 @@ impl Selection {
     }
 
     /// Whether a folder's listing has this child. Where times are asked for, it has only files.
-    pub fn lists(&self, child: &Entry) -> bool {
-        let is_timely = match child {
-            Entry::File(file) => self.is_timely(file),
-            Entry::Folder(_) => self.modified == ALWAYS,
-        };
+    pub fn lists(&self, child: &Entry) -> Result<bool> {
         let pattern = if let Choice::Matching { name, .. } = &self.choice { name.as_ref() } else { None };
-        is_timely && pattern.is_none_or(|pattern| pattern.matches(split(child.path()).1))
+        match child {
+            _ if pattern.is_some_and(|pattern| !pattern.matches(split(child.path()).1)) => Ok(false),
+            Entry::File(file) => self.is_timely(file),
+            Entry::Folder(_) => Ok(self.modified == ALWAYS),
+        }
     }
 
     pub fn exact(&self) -> Option<&String> {
         if let Choice::Matching { exact, .. } = &self.choice { exact.as_ref() } else { None }
     }
 
-    pub fn is_timely(&self, file: &FileInfo) -> bool {
-        self.modified.contains(&file.modified.as_nanosecond())
+    pub fn is_timely(&self, file: &FileInfo) -> Result<bool> {
+        match file.modified {
+            Some(time) => Ok(self.modified.contains(&time.as_nanosecond())),
+            None if self.modified == ALWAYS => Ok(true),
+            None => Err(undated(&file.path, "'modifiedDatetimeStart' or 'modifiedDatetimeEnd'")),
+        }
     }
 }

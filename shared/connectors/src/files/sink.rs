@@ -1,7 +1,7 @@
 //! Writes files to a store.
 //!
-//! A binary copy that keeps files apart publishes each as it ends. Every other copy stages its
-//! files and publishes them in `commit`, so a failure leaves none.
+//! A binary copy that keeps files apart publishes each as it ends, and those of archives when
+//! its split ends. Every other copy stages its files and publishes them in `commit`, so a failure leaves none.
 
 use std::sync::Arc;
 
@@ -19,7 +19,8 @@ use uuid::Uuid;
 use super::bridge::{Bridge, abandoned};
 use super::location::Location;
 use super::path::{join, split};
-use super::store::{REQUESTS_AT_ONCE, Staged, StoreSettings};
+use super::series::{Leftovers, Numbered, suffix};
+use super::store::{FileStore, REQUESTS_AT_ONCE, Staged, StoreSettings};
 use super::uploads::{Terms, Uploads, check_size, collision};
 use super::writing::Writing;
 
@@ -143,8 +144,8 @@ impl FileSink {
         self.binary && !self.needs_one_stream()
     }
 
-    /// The path of the `part`th file made from the source's file at `source`.
-    pub fn path(&self, delivery: &Delivery, source: &str, part: u64) -> String {
+    /// The path of the `part`th file made from the source's file at `source`, and its [`Staged::number_end`].
+    pub fn path(&self, delivery: &Delivery, source: &str, part: u64) -> (String, Option<usize>) {
         let instance = delivery.instance;
         let (stem, extension) = match &self.naming {
             Naming::Preserve => {
@@ -165,9 +166,13 @@ impl FileSink {
                 (stem.clone().unwrap_or(format!("data_{instance}")), self.format.extension())
             }
         };
-        let number = self.format.max_rows_per_file.map(|_| format!("_{part:05}")).unwrap_or_default();
-        let split = if self.per_split { format!("_{:05}", delivery.split) } else { String::new() };
-        join(&self.folder, &format!("{stem}{split}{number}{extension}"))
+        let numbers =
+            [self.per_split.then_some(delivery.split.into()), self.format.max_rows_per_file.map(|_| part)];
+        let numbers: String = numbers.into_iter().flatten().map(suffix).collect();
+        let path = join(&self.folder, &format!("{stem}{numbers}{extension}"));
+        let is_unique = matches!(self.naming, Naming::Flatten | Naming::One { name: None, stem: None, .. });
+        let number_end = (!numbers.is_empty() && !is_unique).then(|| path.len() - extension.len());
+        (path, number_end)
     }
 }
 
@@ -204,6 +209,25 @@ fn staged(context: &Context, receipts: &[Receipt]) -> Result<BoxStream<'static, 
         receipts.iter().filter(|receipt| !receipt.0.is_empty()).map(Receipt::parse::<Shelved<Staged>>);
     let lists: Vec<_> = lists.map(|list| Ok(list?.read(context.shelf.clone()))).collect::<Result<_>>()?;
     Ok(stream::iter(lists).flatten().boxed())
+}
+
+async fn publish(
+    store: &dyn FileStore,
+    files: impl Iterator<Item = Result<Staged>> + Send,
+    checks: bool,
+) -> Result<()> {
+    let mut files = files.peekable();
+    while files.peek().is_some() {
+        let some = files.by_ref().take(PUBLISHED_TOGETHER).collect::<Result<Vec<_>>>()?;
+        store.publish_all(&some).await?;
+        if checks {
+            let files = stream::iter(&some).map(Ok);
+            files
+                .try_for_each_concurrent(REQUESTS_AT_ONCE, |file| check_size(store, &file.path, file.size))
+                .await?;
+        }
+    }
+    Ok(())
 }
 
 #[async_trait]
@@ -253,8 +277,9 @@ impl Sink for FileSink {
             names: self.store.traits().names,
             remembers_paths: self.publishes_at_once() && self.source_unpacks,
         };
+        let target = store.clone();
         let (written, mut held) = Bridge::run(move |bridge| {
-            let mut uploads = Uploads::new(store, bridge.clone(), owned.meter.clone(), terms);
+            let mut uploads = Uploads::new(target, bridge.clone(), owned.meter.clone(), terms);
             let writing = Writing::new(&sink, &owned, &delivery, &bridge, &mut uploads);
             // A failed upload stops the writer as cancelled, and a failed writer the upload.
             match (writing.run(pieces), uploads.finish()) {
@@ -265,8 +290,13 @@ impl Sink for FileSink {
         })
         .await?;
         let mut files = Shelved::default();
-        for file in held.files.iter() {
-            files.push(file?, context.shelf.as_ref()).await?;
+        if terms.at_once {
+            // The split has ended well, so every archive in it is known to be whole.
+            publish(store.as_ref(), held.files.iter(), terms.checks).await?;
+        } else {
+            for file in held.files.iter() {
+                files.push(file?, context.shelf.as_ref()).await?;
+            }
         }
         let receipt = if files.is_empty() { Receipt::default() } else { Receipt::new(&files)? };
         context.meter.add_rows(written.rows);
@@ -279,27 +309,20 @@ impl Sink for FileSink {
     async fn commit(&self, context: &Context, receipts: &[Receipt]) -> Result<()> {
         let (store, mut listed) = (self.store.connect(context).await?, staged(context, receipts)?);
         let (names, mut files) = (self.store.traits().names, Sorter::default());
+        let mut numbered = Sorter::default();
         while let Some(file) = listed.try_next().await? {
+            Numbered::of(&file).map(|file| numbered.push(file)).transpose()?;
             files.push((names.key(&file.path), file))?;
         }
         let (tie, mut files) = tokio::task::spawn_blocking(move || (files.first_tie(), files)).await?;
         if let Some([_, second]) = tie? {
             return Err(collision(&second.path));
         }
-        let mut files = files.sorted().map(|pair| pair.map(|(_, file)| file)).peekable();
-        while files.peek().is_some() {
-            let some = files.by_ref().take(PUBLISHED_TOGETHER).collect::<Result<Vec<_>>>()?;
-            store.publish_all(&some).await?;
-            if context.fidelity.checksums {
-                let files = stream::iter(&some).map(Ok);
-                files
-                    .try_for_each_concurrent(REQUESTS_AT_ONCE, |file| {
-                        check_size(store.as_ref(), &file.path, file.size)
-                    })
-                    .await?;
-            }
-        }
-        Ok(())
+        let has_splits = self.per_split && self.format.max_rows_per_file.is_some();
+        let leftovers = Leftovers::find(store.as_ref(), numbered, has_splits).await?;
+        let files = files.sorted().map(|pair| pair.map(|(_, file)| file));
+        publish(store.as_ref(), files, context.fidelity.checksums).await?;
+        leftovers.delete(store.as_ref()).await
     }
 
     async fn abort(&self, context: &Context, receipts: &[Receipt]) -> Result<()> {

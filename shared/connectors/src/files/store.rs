@@ -140,7 +140,8 @@ impl Entry {
 pub struct FileInfo {
     pub path: String,
     pub size: u64,
-    pub modified: Timestamp,
+    /// `None` where the store gives no time that can be read.
+    pub modified: Option<Timestamp>,
     /// Differs whenever the content does, as an ETag does.
     pub version: String,
     /// A listing leaves these three out.
@@ -155,7 +156,7 @@ pub struct Upload {
     pub path: String,
     /// Unique to this upload. Whatever it stages is named after it.
     pub nonce: Uuid,
-    /// The size of its parts, in a store that takes a file in parts; `None` lets the store choose.
+    /// The size of its first parts, in a store that takes a file in parts; `None` lets the store choose.
     pub block_size: Option<usize>,
     pub attributes: Attributes,
     pub access: AccessControl,
@@ -165,7 +166,14 @@ pub struct Upload {
 
 impl Upload {
     pub fn staged(&self, size: u64, ticket: String) -> Staged {
-        Staged { path: self.path.clone(), size, nonce: self.nonce, ticket, headers: Vec::new() }
+        Staged {
+            path: self.path.clone(),
+            size,
+            nonce: self.nonce,
+            ticket,
+            headers: Vec::new(),
+            number_end: None,
+        }
     }
 }
 
@@ -180,6 +188,9 @@ pub struct Staged {
     /// For a store that takes a file's attributes only as it is published.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<(String, String)>,
+    /// Where its number ends in `path`, if it is one of a series that an earlier copy may have made too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub number_end: Option<usize>,
 }
 
 /// Starts the name of a staged file. Spark and Hadoop also pass over names that start with a dot.
@@ -209,6 +220,14 @@ pub(crate) fn misnamed(path: &str, cause: &str) -> Error {
         "The sink cannot hold '{path}': {cause}. Rename it, or set 'invalidFileName' in 'skipErrorFile'."
     );
     Error::user("InvalidFileName", message)
+}
+
+/// `setting` is the one that needs the time.
+pub(crate) fn undated(path: &str, setting: &str) -> Error {
+    let message = format!(
+        "{setting} needs the time when '{path}' was last changed, and its store gives none that can be read. Remove the setting, or mend the store's 'Last-Modified'."
+    );
+    Error::user("InvalidResponse", message)
 }
 
 pub(crate) fn changed(path: &str) -> Error {

@@ -42,7 +42,7 @@ impl Drop for Held {
     fn drop(&mut self) {
         for file in self.files.iter() {
             if let Some(Err(error)) = async { self.store.discard(&file?).await }.now_or_never() {
-                tracing::warn!(%error, "a staged file was left behind");
+                tracing::warn!(code = error.code, "a staged file was left behind");
             }
         }
     }
@@ -53,7 +53,8 @@ impl Drop for Held {
 pub(super) struct Terms {
     pub nonce: Uuid,
     pub block_size: Option<usize>,
-    /// Whether each file is published as it ends, rather than staged.
+    /// Whether each file is published as it ends, rather than staged. An archive's never is, since
+    /// damage to it may show only at the archive's end.
     pub at_once: bool,
     /// `validateDataConsistency`.
     pub checks: bool,
@@ -133,12 +134,10 @@ impl Uploads {
     }
 
     /// The file is whole once the sender has been used. If that is dropped instead, the upload fails.
-    /// If it `is_all` of the source's file, publishing it confirms that file.
     pub fn open(
         &mut self,
-        path: String,
+        (path, number_end): (String, Option<usize>),
         details: FileDetails,
-        is_all: bool,
     ) -> Result<(Output, oneshot::Sender<()>)> {
         self.settle(FILES_IN_FLIGHT - 1)?;
         self.claim(&path)?;
@@ -151,7 +150,7 @@ impl Uploads {
             .chain(ending_or_error)
             .boxed();
         let Terms { nonce, block_size, at_once, checks, .. } = self.terms;
-        let FileDetails { index, size, attributes, access, .. } = details;
+        let FileDetails { index, size, is_archive, attributes, access } = details;
         let md5 = checks.then(Arc::default);
         let content = md5.iter().cloned().fold(content, digested);
         let upload = Upload {
@@ -165,17 +164,15 @@ impl Uploads {
         let (store, meter, given) =
             (self.held.store.clone(), self.meter.clone(), Arc::<AtomicU64>::default());
         let sending = self.bridge.spawn(async move {
-            if !at_once {
+            if !at_once || is_archive {
                 let (staged, mut held) = (store.stage(&upload, content).await?, Held::of(store));
-                return held.files.push(staged).map(|()| held);
+                return held.files.push(Staged { number_end, ..staged }).map(|()| held);
             }
             let written = store.put(&upload, content).await?;
             if checks {
                 check_size(store.as_ref(), &upload.path, written).await?;
             }
-            if is_all {
-                meter.checkpoint().add(index, size, written);
-            }
+            meter.checkpoint().add(index, size, written);
             meter.add_file();
             Ok(Held::of(store))
         });

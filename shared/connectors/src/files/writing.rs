@@ -12,6 +12,7 @@ use tokio::sync::oneshot;
 use super::bridge::{Bridge, abandoned};
 use super::path::{join, split};
 use super::sink::{FileSink, LAST_MODIFIED, Naming};
+use super::store::undated;
 use super::uploads::Uploads;
 
 /// One call of `write`, on its own thread.
@@ -115,17 +116,18 @@ impl<'a> Writing<'a> {
     }
 
     /// What the file gets: what is preserved, and over that the sink's own `metadata`.
-    fn described(&self) -> FileDetails {
+    fn described(&self) -> Result<FileDetails> {
         let mut details = self.details.clone();
         for (name, value) in &self.sink.metadata {
-            let modified = self.modified.filter(|_| value == LAST_MODIFIED);
+            let value = match self.modified {
+                _ if value != LAST_MODIFIED => value.clone(),
+                Some(time) => time.to_string(),
+                None => return Err(undated(self.source.as_deref().unwrap_or_default(), LAST_MODIFIED)),
+            };
             details.attributes.metadata.retain(|(other, _)| !other.eq_ignore_ascii_case(name));
-            details
-                .attributes
-                .metadata
-                .push((name.clone(), modified.map_or(value.clone(), |time| time.to_string())));
+            details.attributes.metadata.push((name.clone(), value));
         }
-        details
+        Ok(details)
     }
 
     fn start(&mut self, FileHeader { path, modified, .. }: FileHeader) -> Result<()> {
@@ -151,8 +153,8 @@ impl<'a> Writing<'a> {
     fn writer(&mut self) -> Result<&mut FileWriter> {
         let open = self.open.take().map(Ok).unwrap_or_else(|| {
             let path = self.sink.path(self.delivery, self.source.as_deref().unwrap_or_default(), self.part);
-            let (output, ending) = self.uploads.open(path.clone(), self.described(), self.is_one_to_one())?;
-            Ok::<_, Error>((self.sink.format.open(split(&path).1, output)?, ending))
+            let (output, ending) = self.uploads.open(path.clone(), self.described()?)?;
+            Ok::<_, Error>((self.sink.format.open(split(&path.0).1, output)?, ending))
         });
         Ok(&mut self.open.insert(open?).0)
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use gristmill_connector::{Backoff, Error, Result, Scratch};
+use gristmill_connector::{Error, Result, Scratch};
 use gristmill_formats::Stored;
 use http::{HeaderMap, StatusCode};
 use url::Url;
@@ -24,11 +24,10 @@ fn cannot_keep(error: Error) -> Error {
 }
 
 impl Session {
-    /// A call that only reads. It is repeated where that can mend a failure, a broken body too.
+    /// A broken body is [retried](Self::retrying) like any other failure.
     pub async fn download(&self, call: &Call) -> Result<Download> {
-        let once = || async {
-            let (mut response, mut size) = (self.try_once(call).await?, 0);
-            let mut body = Scratch::in_memory_up_to(0);
+        let keep = |mut response: reqwest::Response| async move {
+            let (mut body, mut size) = (Scratch::in_memory_up_to(0), 0);
             while let Some(chunk) = self.within(call.timeout, response.chunk()).await? {
                 size += chunk.len() as u64;
                 body = tokio::task::spawn_blocking(move || body.append(&chunk).map(|_| body))
@@ -39,7 +38,7 @@ impl Session {
                 (response.status(), response.headers().clone(), response.url().clone());
             Ok(Download { status, headers, url, body, size })
         };
-        Backoff::STORE.run(once).await
+        self.retrying(call, keep).await
     }
 }
 

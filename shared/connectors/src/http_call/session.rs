@@ -1,10 +1,12 @@
 //! Sends calls with an endpoint's credentials.
 
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use base64::prelude::*;
 use bytes::Bytes;
-use gristmill_connector::{Connections, Context, Error, Result};
+use futures::TryFutureExt;
+use gristmill_connector::{Backoff, Connections, Context, Error, Result};
 use gristmill_credentials::{Secret, network};
 use gristmill_definitions::MASK;
 use http::{Method, StatusCode};
@@ -17,12 +19,24 @@ use url::{Origin, Url};
 
 use super::endpoint::SignIn;
 use super::{Call, Endpoint, TIMEOUT, header, parse_url};
-use crate::web::{CLIENT, Web, cannot_start, is_passing};
+use crate::web::{Web, cannot_start, http_time, is_passing};
+
+/// Shared, for its pool of connections and because loading the root certificates is slow.
+static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| network::client().build());
 
 const MOST_REDIRECTS: usize = 10;
 /// Of the body of a refusal, its error has this many bytes.
 const QUOTED: usize = 2000;
 const LONGEST_PAUSE: Duration = Duration::from_secs(600);
+/// After a token could not be renewed.
+const RENEWAL_PAUSE: Duration = Duration::from_secs(30);
+
+/// OAuth's.
+struct Token {
+    header: String,
+    renew_at: Instant,
+    expires_at: Instant,
+}
 
 pub(crate) struct Session {
     endpoint: Endpoint,
@@ -32,8 +46,7 @@ pub(crate) struct Session {
     web: Web,
     /// The credentials that stay the same.
     headers: Vec<(String, String)>,
-    /// OAuth's, and when it is to be renewed.
-    token: Mutex<Option<(String, Instant)>>,
+    token: Mutex<Option<Token>>,
     /// What a server may echo, and no error may.
     secrets: std::sync::Mutex<Vec<String>>,
 }
@@ -85,6 +98,10 @@ impl Endpoint {
         if self.trusts_any_certificate {
             own = Some(own.unwrap_or_else(network::client).tls_danger_accept_invalid_certs(true));
         }
+        // reqwest opens a second connection whenever the first is slow to return to its pool.
+        if context.connections.is_limited() {
+            own = Some(own.unwrap_or_else(network::client).pool_max_idle_per_host(0));
+        }
         let client = match own {
             Some(builder) => builder.build().map_err(cannot_start)?,
             None => CLIENT.as_ref().map_err(cannot_start)?.clone(),
@@ -107,14 +124,19 @@ impl Endpoint {
 impl Session {
     /// One try. Any status but a redirect's is an answer.
     pub async fn send(&self, call: &Call) -> Result<Response> {
-        let (mut call, mut url) = (call.clone(), parse_url(&call.url)?);
+        self.follow(&mut call.clone()).await
+    }
+
+    /// After a 303 the server has acted on the call, which then becomes the GET of its result.
+    async fn follow(&self, call: &mut Call) -> Result<Response> {
+        let mut url = parse_url(&call.url)?;
         for _ in 0..=MOST_REDIRECTS {
             // The definition's own headers may hold a key too.
             let own = match url.origin() == self.origin {
                 true => [call.headers.clone(), self.credentials(&url).await?].concat(),
                 false => call.headers.iter().filter(|(name, _)| is_harmless(name)).cloned().collect(),
             };
-            let response = self.once(&call, &url, own).await?;
+            let response = self.once(call, &url, own, call.method.is_safe()).await?;
             let status = response.status().as_u16();
             let Some(next) = location(&response).filter(|_| matches!(status, 301..=303 | 307 | 308)) else {
                 return Ok(response);
@@ -124,7 +146,7 @@ impl Session {
                 if status != 303 {
                     return Ok(response);
                 }
-                (call.method, call.body) = (Method::GET, None);
+                (call.method, call.body, call.url) = (Method::GET, None, next.to_string());
             }
             url = parse_url(next.as_str())?;
         }
@@ -137,7 +159,14 @@ impl Session {
         ))
     }
 
-    async fn once(&self, call: &Call, url: &Url, headers: Vec<(String, String)>) -> Result<Response> {
+    /// Unless the call `only_reads`, an error is retryable only if nothing was sent.
+    async fn once(
+        &self,
+        call: &Call,
+        url: &Url,
+        headers: Vec<(String, String)>,
+        only_reads: bool,
+    ) -> Result<Response> {
         network::check_url(url)?;
         let mut request = reqwest::Request::new(call.method.clone(), url.clone());
         for (name, value) in headers.into_iter().chain(call.content_type()) {
@@ -152,7 +181,11 @@ impl Session {
             .extend(body.as_ref().map(|body| (http::header::CONTENT_LENGTH, body.len().into())));
         *request.body_mut() = body.map(Into::into);
         let _connection = self.context.connections.acquire().await;
-        let response = self.within(call.timeout, self.client.execute(request)).await?;
+        let mut is_unsent = false;
+        let sending = self.client.execute(request).inspect_err(|error| is_unsent = error.is_connect());
+        let response = self.within(call.timeout, sending).await;
+        let response = response
+            .map_err(|error| if only_reads || is_unsent { error } else { unrepeated(call, error) })?;
         gristmill_telemetry::metrics::answered(response.status().as_u16());
         // A path or a query may hold a secret.
         let (address, status) = (url.origin().ascii_serialization(), response.status().as_u16());
@@ -174,7 +207,10 @@ impl Session {
             );
             Error::system("RequestTimedOut", message)
         };
-        tokio::time::timeout(limit, step).await.map_err(silent)?.map_err(|error| self.web.failure(error))
+        tokio::time::timeout(limit, step).await.map_err(silent)?.map_err(|error| {
+            let is_connecting = error.is_connect();
+            self.web.failure(&error.without_url(), is_connecting)
+        })
     }
 
     /// The first `most` bytes of the body, or a few more.
@@ -214,13 +250,33 @@ impl Session {
         Err(error(status.as_str().to_owned(), message.trim_end().to_owned()))
     }
 
-    /// As [`send`](Self::send) and [`accepted`](Self::accepted), for a caller that retries: it first waits as long as a refusal asks.
-    pub async fn try_once(&self, call: &Call) -> Result<Response> {
-        let response = self.send(call).await?;
-        if [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE].contains(&response.status()) {
-            tokio::time::sleep(retry_after(&response).unwrap_or_default().min(LONGEST_PAUSE)).await;
-        }
-        self.accepted(response).await
+    /// What `take` makes of the successful answer. The call is repeated where that can mend a
+    /// failure, but one that may change something only while the server has not acted on it.
+    pub async fn retrying<T, F: Future<Output = Result<T>>>(
+        &self,
+        call: &Call,
+        take: impl Fn(Response) -> F,
+    ) -> Result<T> {
+        let latest = Mutex::new(call.clone());
+        let once = || async {
+            let mut call = latest.lock().await;
+            let response = self.follow(&mut call).await?;
+            let pause = retry_after(&response);
+            // A gateway also answers 503 when it has lost a server that was at work, but names no time then.
+            let is_refused = match response.status() {
+                StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT => true,
+                status => status == StatusCode::SERVICE_UNAVAILABLE && pause.is_some(),
+            };
+            match self.accepted(response).and_then(&take).await {
+                Err(error) if is_refused => {
+                    tokio::time::sleep(pause.unwrap_or_default().min(LONGEST_PAUSE)).await;
+                    Err(error)
+                }
+                Err(error) if !call.method.is_safe() => Err(unrepeated(&call, error)),
+                taken => taken,
+            }
+        };
+        Backoff::STORE.run(once).await
     }
 
     async fn credentials(&self, url: &Url) -> Result<Vec<(String, String)>> {
@@ -257,9 +313,22 @@ impl Session {
         secret: Option<&Secret>,
     ) -> Result<String> {
         let mut held = self.token.lock().await;
-        if let Some((token, _)) = held.as_ref().filter(|(_, until)| Instant::now() < *until) {
-            return Ok(token.clone());
+        if let Some(token) = held.as_ref().filter(|token| Instant::now() < token.renew_at) {
+            return Ok(token.header.clone());
         }
+        match (self.new_token(url, form, secret).await, held.as_mut()) {
+            (Ok(token), _) => Ok(held.insert(token).header.clone()),
+            (Err(error), Some(old)) if Instant::now() < old.expires_at => {
+                tracing::debug!(code = error.code, "a token could not be renewed, and is still good");
+                old.renew_at = old.expires_at.min(Instant::now() + RENEWAL_PAUSE);
+                Ok(old.header.clone())
+            }
+            (Err(error), _) => Err(error),
+        }
+    }
+
+    async fn new_token(&self, url: &str, form: &[(&str, String)], secret: Option<&Secret>) -> Result<Token> {
+        let asked_at = Instant::now();
         let secret = text_of(secret, &self.context).await?;
         self.keep_secret(&secret);
         let body = url::form_urlencoded::Serializer::new(String::new())
@@ -274,16 +343,28 @@ impl Session {
             body: Some(body.into()),
             timeout: TIMEOUT,
         };
-        let mut response = self.accepted(self.once(&call, &parse_url(url)?, headers).await?).await?;
+        let mut response = self.accepted(self.once(&call, &parse_url(url)?, headers, true).await?).await?;
         let answer: Value =
             serde_json::from_slice(&self.read(&mut response, 1 << 20, TIMEOUT).await?).unwrap_or_default();
         let missing =
             Error::user("AccessFailed", "The token endpoint gave no 'access_token'. Check 'tokenEndpoint'.");
-        let token = format!("Bearer {}", answer["access_token"].as_str().ok_or(missing)?);
+        let header = format!("Bearer {}", answer["access_token"].as_str().ok_or(missing)?);
         let seconds: u32 = gristmill_expression::to_text(&answer["expires_in"]).parse().unwrap_or(300);
-        *held = Some((token.clone(), Instant::now() + Duration::from_secs(seconds.into()) / 2));
-        Ok(token)
+        let life = Duration::from_secs(seconds.into());
+        Ok(Token { header, renew_at: asked_at + life / 2, expires_at: asked_at + life })
     }
+}
+
+/// For a failure after which the server may have acted on the call.
+fn unrepeated(call: &Call, error: Error) -> Error {
+    if !error.retryable {
+        return error;
+    }
+    let message = format!(
+        "{} The server may have acted on the {}, so it was not sent again. If that is harmless, give the activity a 'retry'.",
+        error.message, call.method
+    );
+    Error { message, retryable: false, ..error }
 }
 
 fn is_harmless(header: &str) -> bool {
@@ -297,7 +378,6 @@ pub(crate) fn location(response: &Response) -> Option<Url> {
 /// It is a number of seconds, or a time.
 pub(crate) fn retry_after(response: &Response) -> Option<Duration> {
     let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
-    let until =
-        || jiff::Timestamp::now().duration_until(crate::files::remote::http_time(text)).try_into().ok();
+    let until = || jiff::Timestamp::now().duration_until(http_time(text)?).try_into().ok();
     text.parse().ok().map(Duration::from_secs).or_else(until)
 }

@@ -15,10 +15,10 @@ use http::Method;
 use tokio::sync::OnceCell;
 
 use crate::files::path::{join, split, url_path};
-use crate::files::remote::http_time;
 use crate::files::source::FileSource;
 use crate::files::store::{Content, Entry, FileInfo, FileStore, Staged, StoreSettings, Traits, Upload};
 use crate::http_call::{Call, Download, Endpoint, Session, combine};
+use crate::web::http_time;
 
 pub(crate) static CONNECTOR: HttpConnector = HttpConnector;
 
@@ -141,7 +141,7 @@ impl FileStore for OneFile {
             .get_or_try_init(async || self.session.download(&self.call).await.map(Arc::new))
             .await?
             .clone();
-        let modified = download.header("last-modified").map_or_else(jiff::Timestamp::now, http_time);
+        let modified = download.header("last-modified").and_then(http_time);
         let info = FileInfo { size: download.size(), modified, ..info };
         Ok((info, tokio::task::spawn_blocking(move || download.read_at(range)).await??))
     }

@@ -1,6 +1,8 @@
 //! A web service that speaks JSON: a `source` that follows its `pagination`, and a `sink`.
 
 mod pagination;
+mod progress;
+mod signs;
 mod sink;
 mod source;
 

@@ -8,7 +8,9 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
+use super::signs::{means_onward, meant};
 use crate::http_call::Call;
+use crate::web::header_text;
 
 #[derive(Clone, Default)]
 pub(super) struct Rules {
@@ -37,7 +39,8 @@ enum Next {
 /// Of an answer.
 #[derive(Clone)]
 enum Part {
-    Body(JsonPath),
+    /// With the path as it is written.
+    Body(JsonPath, String),
     Header(String),
 }
 
@@ -88,15 +91,31 @@ impl Target {
 
 impl Part {
     fn parse(text: &str) -> Option<Self> {
-        named(text, "Headers")
-            .map(Self::Header)
-            .or_else(|| JsonPath::parse(text).filter(|_| text.trim().starts_with('$')).map(Self::Body))
+        let path = || JsonPath::parse(text).filter(|_| text.trim().starts_with('$'));
+        named(text, "Headers").map(Self::Header).or_else(|| Some(Self::Body(path()?, text.trim().to_owned())))
     }
 
     fn find(&self, page: &Page) -> Option<Value> {
         match self {
-            Self::Body(path) => path.find(page.body).cloned(),
-            Self::Header(name) => Some(page.headers.get(name)?.to_str().ok()?.into()),
+            Self::Body(path, _) => path.find(page.body).cloned(),
+            Self::Header(name) => Some(header_text(page.headers.get(name)?.as_bytes()).into()),
+        }
+    }
+
+    fn written(&self) -> String {
+        match self {
+            Self::Body(_, text) => text.clone(),
+            Self::Header(name) => format!("Headers.{name}"),
+        }
+    }
+
+    fn last_name(&self) -> &str {
+        match self {
+            Self::Body(_, text) => match text.strip_suffix("']") {
+                Some(rest) => rest.rsplit('\'').next().unwrap_or_default(),
+                None => text.rsplit('.').next().unwrap_or_default(),
+            },
+            Self::Header(name) => name,
         }
     }
 }
@@ -135,7 +154,7 @@ impl Test {
 }
 
 /// The target of the `Link` with `rel="next"`.
-fn next_link(headers: &HeaderMap) -> Option<&str> {
+pub(super) fn next_link(headers: &HeaderMap) -> Option<&str> {
     let values = headers.get_all("link").into_iter().filter_map(|value| value.to_str().ok());
     values.flat_map(|value| value.split('<').skip(1)).find_map(|link| {
         let (target, parameters) = link.split_once('>')?;
@@ -178,15 +197,60 @@ impl Rules {
     }
 
     pub fn reads_body(&self) -> bool {
-        self.steps.iter().any(|(_, next)| matches!(next, Next::From(Part::Body(_))))
-            || self.ends.iter().any(|(part, _)| matches!(part, Part::Body(_)))
+        self.steps.iter().any(|(_, next)| matches!(next, Next::From(Part::Body(..))))
+            || self.ends.iter().any(|(part, _)| matches!(part, Part::Body(..)))
     }
 
-    /// Whether its user has said when to stop, other than by a link's absence.
-    pub fn has_end(&self) -> bool {
+    pub fn has_end_condition(&self) -> bool {
         !self.ends.is_empty()
-            || self.most_requests.is_some()
+    }
+
+    /// Whether the requests are limited in number.
+    pub fn is_bounded(&self) -> bool {
+        self.most_requests.is_some()
             || self.steps.iter().any(|(_, next)| matches!(next, Next::Range { end: Some(_), .. }))
+    }
+
+    /// Whether it does nothing but follow what the server itself calls the next link.
+    pub fn follows_next(&self) -> bool {
+        match &self.steps[..] {
+            [] => true,
+            [(Target::Url, Next::From(part))] => part.written().to_lowercase().contains("next"),
+            _ => false,
+        }
+    }
+
+    /// Why the first page should not be taken for the only one, though the rules end at it. The
+    /// page has rows in the array at `rows_path`.
+    pub fn doubt(&self, page: &Page, rows_path: Option<&str>) -> Option<String> {
+        let holding: Vec<_> = self.ends.iter().filter(|(part, test)| test.holds(part.find(page))).collect();
+        // An end that the server has stated settles it.
+        if holding.iter().any(|(part, _)| part.find(page).is_some()) {
+            return None;
+        }
+        let sources = self.steps.iter().filter_map(|(_, next)| match next {
+            Next::From(part) => Some((part, false)),
+            Next::Range { .. } => None,
+        });
+        let ends = holding.iter().map(|(part, test)| (part, self.counts() && matches!(test, Test::Empty)));
+        sources.chain(ends).find_map(|(part, may_mean_rows)| {
+            let (name, found) = (part.last_name(), part.find(page));
+            let is_blank = found.as_ref().is_some_and(|found| to_text(found).is_empty());
+            let other = match found {
+                // A server names no next page with a null, and on a first page no earlier one either.
+                Some(_) if is_blank && name.to_lowercase().starts_with("prev") => meant("next", page),
+                Some(_) => None,
+                None if may_mean_rows && !means_onward(name) => {
+                    rows_path.map(|path| format!("'{path}'")).or_else(|| meant(name, page))
+                }
+                None => meant(name, page),
+            };
+            Some(format!(
+                "Page 1 has nothing at '{}', so 'paginationRules' would end there. Did you mean {}? To read one page only, set 'MaxRequestNumber' to 1.",
+                part.written(),
+                other?
+            ))
+        })
     }
 
     /// Whether it goes on by counting, whatever the answers say.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use gristmill_connector::{
-    Backoff, Context, Dataset, Delivery, Error, Piece, Pieces, Receipt, Repeatable, Result, Sink,
+    Context, Dataset, Delivery, Error, Piece, Pieces, Receipt, Repeatable, Result, Sink,
 };
 use gristmill_definitions::Properties;
 use http::Method;
@@ -59,10 +59,7 @@ impl RestSink {
         }
         let size = body.len() as u64;
         let call = Call { body: Some(body.into()), ..self.resource.call.clone() };
-        // After any other failure the server may have taken the batch.
-        let only_if_refused =
-            |error: Error| Error { retryable: ["429", "503"].contains(&error.code.as_str()), ..error };
-        Backoff::STORE.run(|| async { session.try_once(&call).await.map_err(only_if_refused) }).await?;
+        session.retrying(&call, |_| std::future::ready(Ok(()))).await?;
         context.meter.add_rows(records.len() as u64);
         context.meter.add_bytes(size);
         Ok(())

@@ -1,21 +1,23 @@
 //! Reads page after page. An answer that is an object is one record, and an array has one for each item.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::Read;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use gristmill_connector::{
-    Context, Dataset, Error, FileHeader, Piece, Pieces, Result, Source, SourceShape, Split, produce,
+    Context, Dataset, Error, FileHeader, Meter, Piece, Pieces, Result, Source, SourceShape, Split, produce,
 };
 use gristmill_definitions::Properties;
 use gristmill_formats::{ReadFormat, Stored};
+use gristmill_rows::{Cell, Column, Rows};
 use http::{Method, StatusCode};
 use serde_json::Value;
 use tokio::sync::mpsc::Sender;
 
 use super::Resource;
 use super::pagination::{Page, Rules};
+use super::progress::{Content, Idle, Progress, Verdict};
 use crate::files::bridge::{Bridge, abandoned};
 use crate::http_call::Download;
 
@@ -25,13 +27,39 @@ pub(super) struct RestSource {
     rules: Rules,
 }
 
-/// What the rules need to know of a page that has been passed on.
-#[derive(Default)]
-struct Seen {
-    records: usize,
-    /// Empty unless the rules read it.
-    body: Value,
-    fingerprint: u64,
+/// Gives a page's records to `take`. It blocks.
+fn read_records(
+    page: Arc<Download>,
+    number: u64,
+    meter: &Meter,
+    mut take: impl FnMut(Rows) -> Result<()>,
+) -> Result<()> {
+    let (name, is_gzipped) = (format!("page {number}"), page.header("content-encoding") == Some("gzip"));
+    let header = FileHeader { path: name.clone(), size: None, modified: None };
+    ReadFormat::json(is_gzipped).read(page, &name, header, meter, &mut |piece| match piece {
+        Piece::Rows(rows) => take(rows),
+        // Skipping a page would lose all its records, and the pages after it.
+        Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
+        _ => Ok(()),
+    })
+}
+
+/// Whether the page's JSON is an array. It blocks.
+fn is_array(page: &Download) -> Result<bool> {
+    let mut start = page.read_at(0..64 << 10)?.to_vec();
+    if page.header("content-encoding") == Some("gzip") {
+        // Reading the records reports any damage.
+        let packed = std::mem::take(&mut start);
+        flate2::read::GzDecoder::new(&packed[..]).take(64 << 10).read_to_end(&mut start).ok();
+    }
+    Ok(start.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'['))
+}
+
+fn repetition(page: u64, earlier: u64) -> Error {
+    let message = format!(
+        "Page {page} has the same rows as page {earlier}, so they would be copied twice, and the pages might never end. Check that 'paginationRules' set what the server reads, and that an 'EndCondition' stops at the last page. If pages may be alike, copy each by itself in a ForEach."
+    );
+    Error::user("EndlessPagination", message)
 }
 
 impl RestSource {
@@ -46,38 +74,30 @@ impl RestSource {
         Self { resource, rules: Rules::from_settings(&owner.object("paginationRules")) }
     }
 
-    async fn pass_on(
+    /// What the page holds, and its body, which is empty unless the rules read it. Its records also go
+    /// to any `output`.
+    async fn survey(
         &self,
         page: Arc<Download>,
         number: u64,
         context: &Context,
-        output: &Sender<Piece>,
-    ) -> Result<Seen> {
-        let (meter, output, reads_body) = (context.meter.clone(), output.clone(), self.rules.reads_body());
-        meter.add_bytes(page.size());
+        output: Option<Sender<Piece>>,
+    ) -> Result<(Content, Value)> {
+        let (meter, reads_body) = (context.meter.clone(), self.rules.reads_body());
         Bridge::run(move |bridge| {
-            let (mut seen, mut hasher, name) =
-                (Seen::default(), DefaultHasher::new(), format!("page {}", number + 1));
-            let is_gzipped = page.header("content-encoding") == Some("gzip");
-            let start = page.read_at(0..1 << 20)?;
-            start.hash(&mut hasher);
-            let header = FileHeader { path: name.clone(), size: None, modified: None };
-            let mut items = Vec::new();
-            ReadFormat::json(is_gzipped).read(page, &name, header, &meter, &mut |piece| match piece {
-                Piece::FileStart(_) | Piece::FileEnd => Ok(()),
-                // Skipping a page would lose all its records, and the pages after it.
-                Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
-                piece => {
-                    if let Piece::Rows(rows) = &piece {
-                        seen.records += rows.len();
-                        items.extend((0..rows.len()).filter(|_| reads_body).map(|row| rows.to_json(row)));
+            let (mut content, mut items, is_array) = (Content::default(), Vec::new(), is_array(&page)?);
+            read_records(page, number, &meter, |rows| {
+                for documents in Column::of(&rows.batch)? {
+                    for row in 0..rows.len() {
+                        if let Cell::Json(record) = documents.cell(row) {
+                            content.add(record, is_array);
+                        }
                     }
-                    bridge.wait(output.send(piece))?.map_err(|_| abandoned())
                 }
+                items.extend((0..rows.len()).filter(|_| reads_body).map(|row| rows.to_json(row)));
+                output.as_ref().map_or(Ok(()), |output| send(&bridge, output, rows))
             })?;
-            let is_array = start.trim_ascii_start().starts_with(b"[") || items.len() != 1;
-            seen.body = if is_array { items.into() } else { items.remove(0) };
-            Ok(Seen { fingerprint: hasher.finish(), ..seen })
+            Ok((content, if is_array || items.len() != 1 { items.into() } else { items.remove(0) }))
         })
         .await
     }
@@ -85,45 +105,68 @@ impl RestSource {
     async fn read_pages(self, context: Context, output: Sender<Piece>) -> Result<()> {
         let (Resource { endpoint, call: first, interval }, rules) = (&self.resource, &self.rules);
         let session = endpoint.open(&context).await?;
-        let (mut next, mut number, mut last_fingerprint) = (rules.request(first, 0, None), 0, None);
+        let (mut next, mut progress) = (rules.request(first, 0, None), Progress::default());
+        let (mut idle, mut is_same_call) = (Idle::default(), false);
         while let Some(call) = next.take() {
-            if rules.most_requests == Some(number) {
+            if rules.most_requests == Some(progress.pages) {
+                let most = progress.pages;
                 context
                     .meter
-                    .warn(format!("There are more pages than the {number} that 'MaxRequestNumber' allows."));
+                    .warn(format!("There are more pages than the {most} that 'MaxRequestNumber' allows."));
                 break;
-            } else if number > 0 {
+            } else if progress.pages > 0 {
                 tokio::time::sleep(*interval).await;
             }
-            let page = Arc::new(session.download(&call).await?);
-            let seen = self.pass_on(page.clone(), number, &context, &output).await?;
-            number += 1;
-            if page.status != StatusCode::NO_CONTENT {
-                next = rules.request(
-                    first,
-                    number,
-                    Some(&Page { url: &page.url, headers: &page.headers, body: &seen.body }),
-                );
+            let (page, number) = (Arc::new(session.download(&call).await?), progress.pages + 1);
+            context.meter.add_bytes(page.size());
+            // A later page is judged before its rows go on, since a sink may keep what it has been given.
+            let at_once = (number == 1).then(|| output.clone());
+            let (content, body) = self.survey(page.clone(), number, &context, at_once).await?;
+            let is_resent = progress.has_sent(&call);
+            let verdict = progress.judge(content, is_resent);
+            match verdict {
+                // Some servers give their last page as its own next.
+                Verdict::Repeats(earlier)
+                    if earlier + 1 == number && is_same_call && rules.follows_next() =>
+                {
+                    break;
+                }
+                Verdict::Repeats(earlier) => return Err(repetition(number, earlier)),
+                Verdict::EmptyAgain if is_resent => {}
+                _ if number == 1 => {}
+                _ => {
+                    let (page, meter, output) = (page.clone(), context.meter.clone(), output.clone());
+                    Bridge::run(move |bridge| {
+                        read_records(page, number, &meter, |rows| send(&bridge, &output, rows))
+                    })
+                    .await?;
+                }
             }
-            let is_repeated = last_fingerprint.replace(seen.fingerprint) == Some(seen.fingerprint);
-            if rules.has_end() || next.is_none() {
-                continue;
-            } else if next.as_ref() == Some(&call) {
-                context
-                    .meter
-                    .warn(format!("Page {number} names itself as the next, and was taken for the last."));
+            if page.status == StatusCode::NO_CONTENT {
                 break;
-            } else if is_repeated && seen.records == 0 && rules.counts() {
+            }
+            let answer = Page { url: &page.url, headers: &page.headers, body: &body };
+            next = rules.request(first, number, Some(&answer));
+            if next.is_none()
+                && number == 1
+                && rules.most_requests != Some(1)
+                && let Some(doubt) = rules.doubt(&answer, progress.rows_path())
+            {
+                return Err(Error::user("InvalidPaginationRule", doubt));
+            }
+            is_same_call = next.as_ref() == Some(&call);
+            // An empty page with a new link is no sign of the end: a server may filter each page.
+            idle = if is_resent || rules.counts() { idle.after(verdict) } else { Idle::default() };
+            if next.is_some() && idle.is_the_end(rules)? {
                 break;
-            } else if is_repeated && rules.counts() {
-                let message = format!(
-                    "Page {number} is the same as the one before, so the pages would never end. Add an 'EndCondition' to 'paginationRules'."
-                );
-                return Err(Error::user("EndlessPagination", message));
             }
         }
         Ok(())
     }
+}
+
+fn send(bridge: &Bridge, output: &Sender<Piece>, rows: Rows) -> Result<()> {
+    bridge.wait(output.send(Piece::Rows(rows)))?.map_err(|_| abandoned())
 }
 
 #[async_trait]

@@ -1,20 +1,25 @@
 //! One HTTP request to a store.
 
-use std::sync::LazyLock;
+mod connection;
+mod pool;
+mod spelling;
+mod time;
+
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::Bytes;
+use connection::Connection;
 use gristmill_connector::{Connections, Error, Result};
 use gristmill_credentials::network;
 use http::{HeaderMap, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use pool::Pool;
 use serde::de::DeserializeOwned;
+pub(crate) use spelling::spelt;
+pub(crate) use time::http_time;
 use url::Url;
-
-/// Shared, for its pool of connections and because loading the root certificates is slow.
-pub(crate) static CLIENT: LazyLock<reqwest::Result<reqwest::Client>> =
-    LazyLock::new(|| network::client().build());
 
 /// An address that has never answered is more likely wrong than briefly down.
 const FIRST_CONNECTION_TRIES: u32 = 5;
@@ -29,6 +34,8 @@ pub(crate) struct Web {
     /// For messages, so without a query.
     address: String,
     connections: Connections,
+    /// Under a limit it is its own, so that no connection outlasts the task that it counts against.
+    pool: Arc<Pool>,
     answered: AtomicBool,
     refusals: AtomicU32,
 }
@@ -37,6 +44,7 @@ pub(crate) struct Web {
 pub(crate) struct Reply {
     pub status: StatusCode,
     pub headers: HeaderMap,
+    extensions: http::Extensions,
     pub body: Bytes,
 }
 
@@ -100,6 +108,11 @@ pub(crate) fn set_header(request: &mut http::Request<Bytes>, name: &'static str,
     Ok(())
 }
 
+/// Bytes that are not UTF-8 are Latin-1, as HTTP has it.
+pub(crate) fn header_text(value: &[u8]) -> String {
+    std::str::from_utf8(value).map_or_else(|_| value.iter().copied().map(char::from).collect(), str::to_owned)
+}
+
 pub(crate) fn is_passing(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
 }
@@ -119,33 +132,36 @@ pub(crate) fn unreadable(what: &str, cause: impl std::fmt::Display) -> Error {
 
 impl Web {
     pub fn new(address: &str, connections: Connections) -> Self {
-        Self { address: address.to_owned(), connections, answered: false.into(), refusals: 0.into() }
+        let pool = if connections.is_limited() { Arc::default() } else { Pool::shared() };
+        Self { address: address.to_owned(), connections, pool, answered: false.into(), refusals: 0.into() }
     }
 
     /// One try of a signed request. Any status is a reply.
     pub async fn send(&self, request: http::Request<Bytes>) -> Result<Reply> {
-        let client = CLIENT.as_ref().map_err(cannot_start)?;
-        if let Ok(url) = Url::parse(&request.uri().to_string()) {
-            network::check_url(&url)?;
-        }
+        let url = Url::parse(&request.uri().to_string()).map_err(cannot_start)?;
+        network::check_url(&url)?;
+        let (origin, method) = (url.origin().ascii_serialization(), request.method().clone());
         let timeout = PATIENCE + Duration::from_secs((request.body().len() / SLOWEST_RATE) as u64);
-        let _connection = self.connections.acquire().await;
-        let exchange = async {
-            let mut request = reqwest::Request::try_from(request)?;
-            *request.timeout_mut() = Some(timeout);
-            let method = request.method().clone();
-            let response = client.execute(request).await?;
-            // A path may hold a secure value, and a query a SAS.
-            tracing::debug!(%method, address = self.address, status = response.status().as_u16(), "a store answered");
-            gristmill_telemetry::metrics::answered(response.status().as_u16());
-            self.has_answered();
-            Ok(Reply {
-                status: response.status(),
-                headers: response.headers().clone(),
-                body: response.bytes().await?,
-            })
+        let _turn = self.connections.acquire().await;
+        let mut connection = match self.pool.take(&origin) {
+            Some(connection) => connection,
+            None => {
+                if self.connections.is_limited() {
+                    self.pool.make_room();
+                }
+                Connection::open(request.uri()).await.map_err(|error| self.failure(&*error, true))?
+            }
         };
-        exchange.await.map_err(|error| self.failure(error))
+        let reply = tokio::time::timeout(timeout, connection.exchange(request)).await;
+        let reply =
+            reply.unwrap_or_else(|_| Err(format!("it timed out after {} seconds", timeout.as_secs()).into()));
+        let reply = reply.map_err(|error| self.failure(&*error, false))?;
+        self.pool.put(origin, connection);
+        // A path may hold a secure value, and a query a SAS.
+        tracing::debug!(%method, address = self.address, status = reply.status.as_u16(), "a store answered");
+        gristmill_telemetry::metrics::answered(reply.status.as_u16());
+        self.has_answered();
+        Ok(reply)
     }
 
     /// Notes that the address is right.
@@ -153,14 +169,11 @@ impl Web {
         self.answered.store(true, Relaxed);
     }
 
-    /// For a request that got no whole answer.
-    pub fn failure(&self, error: reqwest::Error) -> Error {
-        let unknown = error.is_connect() && !self.answered.load(Relaxed);
+    /// For a request that got no whole answer. The `error` must not hold its URL, which may have a SAS.
+    pub fn failure(&self, error: &(dyn std::error::Error + 'static), is_connecting: bool) -> Error {
+        let unknown = is_connecting && !self.answered.load(Relaxed);
         let hopeless = unknown && self.refusals.fetch_add(1, Relaxed) + 1 >= FIRST_CONNECTION_TRIES;
-        // The URL may hold a SAS.
-        let error = error.without_url();
-        let cause =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source()).last();
+        let cause = std::iter::successors(Some(error), |error| error.source()).last();
         if let Some(refusal) = cause.and_then(|cause| cause.downcast_ref::<gristmill_credentials::Error>()) {
             return Error::user("AccessFailed", refusal.to_string());
         }
@@ -191,4 +204,23 @@ impl Reply {
     pub fn text(&self) -> std::borrow::Cow<'_, str> {
         String::from_utf8_lossy(&self.body)
     }
+}
+
+#[tokio::test]
+async fn a_store_that_stalls_within_its_answer_times_out() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let root = format!("http://{}", listener.local_addr().unwrap());
+    let web = Web::new(&root, Connections::new(Some(1)));
+    let stalling = async {
+        let (mut socket, _) = listener.accept().await.unwrap();
+        socket.read_u8().await.unwrap();
+        socket.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\n1").await.unwrap();
+        tokio::time::pause();
+        socket
+    };
+    let request = Request::new(http::Method::GET, "a", &[]).build(&root, None).unwrap();
+    let (reply, _socket) = tokio::join!(web.send(request), stalling);
+    assert!(reply.is_err_and(|error| error.retryable && error.message.contains("timed out after 120")));
 }
