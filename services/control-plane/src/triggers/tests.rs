@@ -3,6 +3,7 @@
 use gristmill_definitions::{SourceFile, Sources};
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use uuid::Uuid;
 
 use super::*;
 use crate::store::{Location, Mode, Search, Store};
