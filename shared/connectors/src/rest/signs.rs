@@ -48,16 +48,21 @@ fn is_link(text: &str) -> bool {
 
 /// Whether it holds anything that could lead on.
 fn is_set(value: &Value) -> bool {
-    !value.is_null()
-        && !["", "0", "-1", "false", "[]", "{}"].contains(&to_text(value).to_lowercase().as_str())
+    !matches!(value, Value::Null | Value::Array(_) | Value::Object(_))
+        && !["", "0", "-1", "false"].contains(&to_text(value).to_lowercase().as_str())
 }
 
-/// Each member outside arrays, as its path, its name and its value. A link in a list goes by its `rel`.
+/// Each member outside arrays, as its path, its name and its value. A link in a list goes by its `rel`,
+/// and what is in an object such as `next` by that name.
 fn members<'a>(path: &str, value: &'a Value, depth: usize, found: &mut Vec<(String, &'a str, &'a Value)>) {
     for (name, member) in value.as_object().into_iter().flatten().filter(|_| depth < DEEPEST) {
         let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let path = if is_plain { format!("{path}.{name}") } else { format!("{path}['{name}']") };
+        let before = found.len();
         members(&path, member, depth + 1, found);
+        if means_onward(name) {
+            found[before..].iter_mut().for_each(|(_, inner, _)| *inner = name);
+        }
         for (index, link) in member.as_array().into_iter().flatten().enumerate() {
             let target = ["href", "url"].into_iter().find_map(|key| Some((key, link.get(key)?)));
             if let Some((relation, (key, target))) =
@@ -113,6 +118,8 @@ fn only_a_sign_of_another_page_is_offered() {
             json!({"has_more": true, "meta": {"next_page_token": "b"}}),
             Some("'$.meta.next_page_token'"),
         ),
+        ("after", json!({"paging": {"next": {"after": "b"}}}), Some("'$.paging.next.after'")),
+        ("next", json!({"_links": {"next": {"href": null}}}), None),
         ("next", json!({"nextLink": null, "hasNext": false, "next_page": 0}), None),
         ("next", json!({"text": "b", "next_payment": "2025-01-01", "rows": [{"next": "/b"}]}), None),
     ] {
