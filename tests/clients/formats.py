@@ -58,6 +58,31 @@ def unpack(codec: str, path: Path) -> dict[str, str]:
     return {"": (gzip.decompress if codec == "gzip" else bz2.decompress)(packed).decode()}
 
 
+def arrow_type(name: str) -> pyarrow.DataType:
+    """Such as `duration[ms]`, `timestamp[ns] Europe/Paris` or `list duration[s]`."""
+    if name.startswith("list "):
+        return pyarrow.list_(arrow_type(name.removeprefix("list ")))
+    alias, _, zone = name.partition(" ")
+    kind = pyarrow.type_for_alias(alias)
+    return pyarrow.timestamp(kind.unit, zone) if zone else kind
+
+
+def write_counts(path: str, columns: dict[str, tuple[str, list[object]]], as_int96: bool) -> None:
+    arrays = {name: pyarrow.array(counts, arrow_type(kind)) for name, (kind, counts) in columns.items()}
+    pyarrow.parquet.write_table(pyarrow.table(arrays), path, use_deprecated_int96_timestamps=as_int96)
+
+
+def read_counts(path: str) -> dict[str, object]:
+    """Each column's type, and the integers that it holds."""
+    table, columns = pyarrow.parquet.read_table(path), {}
+    for field in table.schema:
+        zone = getattr(field.type, "tz", None)
+        kind = f"timestamp[{field.type.unit}] {zone}" if zone else str(field.type)
+        integers = pyarrow.int32() if field.type.bit_width == 32 else pyarrow.int64()
+        columns[field.name] = [kind, table[field.name].cast(integers).to_pylist()]
+    return dict(columns)
+
+
 def main() -> None:
     command, *arguments = sys.argv[1:]
     given = json.load(sys.stdin)
@@ -72,6 +97,10 @@ def main() -> None:
         Path(arguments[1]).write_bytes(given.encode(arguments[0]))
     elif command == "decode":
         result = Path(arguments[1]).read_bytes().decode(arguments[0])
+    elif command in ("write-counts", "write-int96"):
+        write_counts(arguments[0], given, command == "write-int96")
+    elif command == "read-counts":
+        result = read_counts(arguments[0])
     elif command == "arrow-types":
         table = pyarrow.parquet.read_table(arguments[0])
         result = {field.name: str(field.type) for field in table.schema}

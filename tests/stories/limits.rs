@@ -35,6 +35,26 @@ fn a_row_that_is_too_long_or_too_wide_is_refused() {
 }
 
 #[test]
+fn a_row_or_a_record_may_reach_its_limit_and_not_pass_it() {
+    for (kind, [start, end], limit, expected) in [
+        ("DelimitedText", ["1,\"", "\""], 64 << 20, "64 MiB"),
+        ("Json", ["{\"a\":\"", "\"}"], 128 << 20, "128 MiB"),
+    ] {
+        let factory = copying((kind, "in"), (kind, "out/all"));
+        let first = if kind == "Json" { "{}" } else { "a,b" };
+        let of_length = |length: usize| {
+            format!("{first}\r\n{start}{}{end}\r\n", "x".repeat(length - start.len() - end.len()))
+        };
+        factory.put("in", of_length(limit + 1)).run().failed_with(&["line 2", expected]);
+        assert!(factory.tree("out").is_empty());
+        // Writing so long a record is slow without optimisation.
+        if kind != "Json" {
+            assert_eq!(factory.put("in", of_length(limit)).run().succeeded().output("Copy")["rowsCopied"], 1);
+        }
+    }
+}
+
+#[test]
 fn records_with_ever_new_names_are_refused_as_columns() {
     let factory = copying(("Json", "in.json"), ("DelimitedText", "out/all.csv"));
     let members: Vec<_> = (0..20_001).map(|number| format!("\"k{number}\": 1")).collect();

@@ -114,6 +114,7 @@ impl From<MappingError> for Error {
     fn from(error: MappingError) -> Self {
         match error {
             MappingError::Column(error) => error.into(),
+            MappingError::NeedsCulture(error) => (*error).into(),
             MappingError::NameTaken { .. } => Self::user("DuplicateColumnName", error.to_string()),
             MappingError::NoSuchColumn { .. } => {
                 Self::user("UserErrorInvalidColumnMappingColumnNotFound", error.to_string())

@@ -102,7 +102,8 @@ pub struct LinkedService<'a> {
 pub struct Dataset<'a> {
     pub name: &'a str,
     pub kind: &'a str,
-    /// Holds `structure` and `schema`, and is the place for a problem with the dataset's `type`.
+    /// Holds `structure`, `schema` and the factory's `typeConversionSettings`, and is the place for a
+    /// problem with the dataset's `type`.
     pub properties: Properties<'a>,
     pub type_properties: Properties<'a>,
     pub linked_service: LinkedService<'a>,
@@ -136,7 +137,7 @@ impl<'a> LinkedService<'a> {
 impl<'a> Dataset<'a> {
     pub fn open(inspection: &'a Inspection, resolved: &'a ResolvedDataset) -> Self {
         let properties = inspection.open(&resolved.properties);
-        properties.accept(&["structure", "schema"]);
+        properties.accept(&["structure", "schema", "typeConversionSettings"]);
         Self {
             name: &resolved.name,
             kind: &resolved.kind,

@@ -19,6 +19,11 @@ pub trait Sink: Send + Sync {
 
     fn writes_files(&self) -> bool;
 
+    /// Whether its columns have types of their own, into which it converts text.
+    fn converts_text(&self) -> bool {
+        false
+    }
+
     /// Why it cannot keep what `fidelity` asks for, as a sentence. Only a binary copy asks.
     fn refuse(&self, _fidelity: Fidelity) -> Option<String> {
         None

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use gristmill_connector::{Fidelity, Gives, Incoming, Result, Sink, SkipFiles, Source, SourceShape, Takes};
 use gristmill_definitions::{CopyWork, Inspection, Properties, ResolvedLinkedService};
 use gristmill_rows::{Ends, Layout, Translator};
+use serde_json::{Value, json};
 
 use crate::files::{is_formatless, with_text_format};
 use crate::registry::{open_dataset, open_store};
@@ -19,6 +20,8 @@ pub struct CopySettings {
     pub sink: Arc<dyn Sink>,
     /// The most splits. Each needs a connection on both sides.
     pub parallelism: usize,
+    /// Whether the split at hand is the whole source.
+    pub is_only_split: bool,
     pub source_connections: Option<usize>,
     pub sink_connections: Option<usize>,
     pub skips_rows: bool,
@@ -64,9 +67,7 @@ pub(crate) fn accept_common(side: &Properties) {
 impl CopySettings {
     /// For one of a plan's `splits`.
     pub fn of_split(work: &CopyWork, splits: u32) -> Result<Self> {
-        let settings = Self::read(work)?;
-        settings.translator.iter().filter(|_| splits == 1).for_each(Translator::allow_day_first);
-        Ok(settings)
+        Ok(Self { is_only_split: splits == 1, ..Self::read(work)? })
     }
 
     pub fn read(work: &CopyWork) -> Result<Self> {
@@ -88,8 +89,11 @@ impl CopySettings {
 
         // A legacy dataset without a format is bytes beside another such, and text beside rows.
         let binary = [&work.source, &work.sink].into_iter().flatten().all(is_formatless);
-        let [source_dataset, sink_dataset] = [&work.source, &work.sink]
+        let [mut source_dataset, sink_dataset] = [&work.source, &work.sink]
             .map(|side| side.as_ref().map(|d| if binary { d.clone() } else { with_text_format(d) }));
+        if let (Some(dataset), Some(columns)) = (&mut source_dataset, mapped_columns(work)) {
+            dataset.properties.value["schema"] = columns;
+        }
         let reading = source_dataset.as_ref().and_then(|dataset| open_dataset(inspection, dataset));
         let writing = sink_dataset.as_ref().and_then(|dataset| open_dataset(inspection, dataset));
 
@@ -105,7 +109,7 @@ impl CopySettings {
         let (connector, dataset) = writing?;
         let takes = connector.takes(&dataset);
         let mut shape = source.as_ref().map_or_else(|| unknown_shape(takes), |source| source.shape());
-        let translator = match (shape.gives, takes, &reading) {
+        let mut translator = match (shape.gives, takes, &reading) {
             (Gives::Rows(rows), Some(takes @ (Takes::Text | Takes::Rows(_))), Some((_, source_dataset)))
                 if source.is_some() =>
             {
@@ -143,6 +147,9 @@ impl CopySettings {
         let needs_bytes = (!binary && fidelity != Fidelity::default())
             .then(|| "These are kept only between Binary datasets.".to_owned());
         let (source, sink) = (source?, sink?);
+        if sink.converts_text() {
+            translator.iter_mut().for_each(Translator::for_sink_that_converts_text);
+        }
         if let Some(cause) = needs_bytes.or(source.refuse(fidelity)).or(sink.refuse(fidelity)) {
             copy.invalid("preserve", format!("{cause} Change the copy, or remove this."));
         }
@@ -153,6 +160,7 @@ impl CopySettings {
             translator,
             sink,
             parallelism: source_connections.into_iter().chain(sink_connections).fold(wanted, usize::min),
+            is_only_split: false,
             source_connections,
             sink_connections,
             skips_rows,
@@ -163,6 +171,12 @@ impl CopySettings {
             redirect,
         })
     }
+}
+
+/// The source columns that the mapping names, in the form of a dataset's `schema`, which may be out of date.
+fn mapped_columns(work: &CopyWork) -> Option<Value> {
+    let names = Translator::source_names(&work.type_properties.child("translator"));
+    (!names.is_empty()).then(|| names.iter().map(|name| json!({"name": name})).collect())
 }
 
 /// Stands for a source that has a problem, so that the sink's problems are found too.

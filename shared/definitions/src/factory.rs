@@ -30,6 +30,8 @@ pub struct Factory {
     pub(crate) global_parameters: Vec<Parameter>,
     /// The values that the overrides give to Fabric's library variables.
     pub(crate) library_variables: Map<String, Value>,
+    /// The overrides' `typeConversionSettings`, which apply where a definition states none.
+    pub(crate) conversion_settings: Map<String, Value>,
     /// A template may use linked services that it does not define.
     pub(crate) is_template: bool,
     /// The template's parameters that pipelines or datasets need, and that have no value.

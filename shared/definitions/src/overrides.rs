@@ -1,6 +1,8 @@
 //! The overrides file, which points production definitions at other stores.
 
+use gristmill_expression::time::Culture;
 use gristmill_expression::{same_name, suggest};
+use serde_json::{Map, Value};
 
 use crate::document::Document;
 use crate::factory::Factory;
@@ -38,8 +40,25 @@ pub(crate) fn apply(document: &Document, factory: &mut Factory) {
     let values =
         library.keys().into_iter().filter_map(|name| Some((name.to_owned(), library.value(name)?.clone())));
     factory.library_variables = values.collect();
+    factory.conversion_settings = conversion_settings(&overrides.object("typeConversionSettings"));
     stand_in::apply(&overrides.object("standIns"), &mut factory.pipelines);
     factory.problems.extend(inspection.finish());
+}
+
+fn conversion_settings(settings: &Properties) -> Map<String, Value> {
+    let culture = settings.nonempty_text("culture").filter(|name| {
+        let is_known = Culture::named(name).is_some();
+        if !is_known {
+            let hint = alternatives(name, Culture::names());
+            settings.invalid("culture", format!("Gristmill does not know the culture '{name}'. {hint}"));
+        }
+        is_known
+    });
+    let values = [
+        ("allowDataTruncation", settings.flag("allowDataTruncation").map(Value::from)),
+        ("culture", culture.map(Value::from)),
+    ];
+    values.into_iter().filter_map(|(key, value)| Some((key.to_owned(), value?))).collect()
 }
 
 fn override_linked_service(name: &str, entry: &Properties, factory: &mut Factory) {

@@ -45,7 +45,8 @@ impl<'a> Resolver<'a> {
         let value = keys
             .into_iter()
             .map(|key| (key, self.evaluation.document(&dataset.properties.child(key), &scope).value));
-        let evaluated = Document { file, path, value: value.collect() };
+        let mut evaluated = Document { file, path, value: value.collect() };
+        evaluated.value["schema"] = dataset.properties.child("schema").value;
         self.with_store(&dataset.name, &dataset.kind, evaluated)
     }
 
@@ -63,8 +64,18 @@ impl<'a> Resolver<'a> {
         let mut settings = evaluated.child("typeProperties");
         let mut linked_service = self.store_of(&evaluated, &store_kinds::of_dataset(kind, &settings))?;
         choose_database(&mut settings, &mut linked_service);
-        let value =
+        let mut value =
             json!({"typeProperties": settings.value, "structure": evaluated.child("structure").value});
+        // A schema never changes a value. Its names only help to find a file's header.
+        let columns = evaluated.child("schema").items();
+        if !columns.is_empty() {
+            value["schema"] =
+                columns.iter().map(|column| json!({"name": column.child("name").value})).collect();
+        }
+        // With the dataset, they reach whatever reads it: a Copy, a Lookup or a preview.
+        if !self.factory.conversion_settings.is_empty() {
+            value["typeConversionSettings"] = self.factory.conversion_settings.clone().into();
+        }
         Some(ResolvedDataset {
             name: name.to_owned(),
             kind: kind.to_owned(),

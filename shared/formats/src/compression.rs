@@ -71,8 +71,22 @@ impl Codec {
         match self {
             Self::Gzip | Self::TarGzip => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Deflate => Box::new(flate2::bufread::DeflateDecoder::new(input)),
+            Self::Deflate => Box::new(WholeDeflate(flate2::bufread::DeflateDecoder::new(input))),
             Self::None | Self::Zip | Self::Tar => Box::new(input),
+        }
+    }
+}
+
+/// The library stops at the first block that is marked as the last, and deflate has no checksum.
+struct WholeDeflate<R>(flate2::bufread::DeflateDecoder<R>);
+
+impl<R: BufRead> io::Read for WholeDeflate<R> {
+    fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(out)? {
+            0 if !out.is_empty() && !self.0.get_mut().fill_buf()?.is_empty() => {
+                Err(io::Error::other("data follows its end"))
+            }
+            count => Ok(count),
         }
     }
 }

@@ -13,7 +13,7 @@ use crate::encoding::{Encoding, Text};
 use crate::inflation::Inflation;
 use crate::settings::{Declared, Kind};
 use crate::stored::{Cursor, Stored};
-use crate::{delimited, json, parquet};
+use crate::{archive, delimited, json, parquet};
 
 /// Takes each piece in turn. Its error stops the reading.
 pub type Emit<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
@@ -53,9 +53,9 @@ impl ReadFormat {
         let as_folder = archives.flag("preserveCompressionFileNameAsFolder").or(as_folder);
         let declared = Declared::of(dataset)?;
         let content = match declared.kind {
-            Kind::Delimited => {
-                Content::Delimited(Box::new(delimited::Settings::for_reading(&declared, &settings, source)))
-            }
+            Kind::Delimited => Content::Delimited(Box::new(delimited::Settings::for_reading(
+                &declared, dataset, &settings, source,
+            ))),
             Kind::Json => {
                 // Reading tells the patterns apart by itself.
                 declared.properties.accept(&["filePattern", "nestingSeparator"]);
@@ -116,41 +116,18 @@ impl ReadFormat {
     ) -> Result<()> {
         let inflation = Inflation::new(name, file.size());
         match (self.codec, &self.content) {
-            (_, Content::Parquet) => framed(header, emit, |emit| parquet::read(file, name, meter, emit)),
+            (_, Content::Parquet) => framed(header, emit, |emit| parquet::read(file, name, emit)),
             (Codec::None, Content::Binary) => framed(header, emit, |emit| {
                 let mut cursor = Cursor::new(file);
                 pass_on(|| cursor.take_chunk(), name, emit)
             }),
-            (Codec::Zip, _) => {
-                let damaged = |error: zip::result::ZipError| unreadable(name)(error.into());
-                let mut archive = zip::ZipArchive::new(Cursor::new(file)).map_err(damaged)?;
-                for index in 0..archive.len() {
-                    let entry = archive.by_index(index).map_err(damaged)?;
-                    if !entry.is_dir() {
-                        let inner = entry.name().to_owned();
-                        self.read_entry(inflation.watch(entry), (name, &inner), &header, meter, emit)?;
-                    }
-                }
-                Ok(())
-            }
+            (Codec::Zip, _) => archive::walk_zip(file, name, &mut |inner, entry| {
+                self.read_entry(entry, (name, inner), &header, meter, emit)
+            }),
             (Codec::Tar | Codec::TarGzip, _) => {
-                let mut archive = tar::Archive::new(self.codec.decoder(Cursor::new(file)));
-                for entry in archive.entries().map_err(unreadable(name))? {
-                    let entry = entry.map_err(unreadable(name))?;
-                    let (inner, kind) = (
-                        String::from_utf8_lossy(&entry.path_bytes()).into_owned(),
-                        entry.header().entry_type(),
-                    );
-                    if kind.is_file() || kind.is_gnu_sparse() {
-                        self.read_entry(inflation.watch(entry), (name, &inner), &header, meter, emit)?;
-                    } else if !kind.is_dir() && !kind.is_pax_global_extensions() {
-                        meter.warn(format!("'{inner}' in '{name}' is a link or a device, and was left out."));
-                    }
-                }
-                // The checksum of a compressed tar comes after its last entry.
-                io::copy(&mut inflation.watch(archive.into_inner()), &mut io::sink())
-                    .map(drop)
-                    .map_err(unreadable(name))
+                archive::walk_tar(file, self.codec, name, meter, &mut |inner, entry| {
+                    self.read_entry(entry, (name, inner), &header, meter, emit)
+                })
             }
             (codec, _) => {
                 let size = header.size.filter(|_| codec == Codec::None);

@@ -48,14 +48,14 @@ fn read(kind: &str, properties: &Value, bytes: impl AsRef<[u8]>) -> Result<Value
 }
 
 fn write(kind: &str, properties: &Value, rows: &Rows) -> (Vec<u8>, Vec<String>) {
-    let (mut file, meter) = (tempfile::tempfile().unwrap(), Meter::default());
+    let mut file = tempfile::tempfile().unwrap();
     let mut writer =
         format(kind, properties, WriteFormat::from_settings).open("f", file.try_clone().unwrap()).unwrap();
-    let rejected = writer.write_rows(rows, &meter).unwrap();
+    let rejected = writer.write_rows(rows).unwrap();
     writer.finish().unwrap();
     let mut bytes = Vec::new();
     file.rewind().and_then(|()| file.read_to_end(&mut bytes)).unwrap();
-    (bytes, rejected.iter().map(|row| row.error.to_string()).chain(meter.warnings()).collect())
+    (bytes, rejected.iter().map(|row| row.error.to_string()).collect())
 }
 
 fn rows(records: &[&[(&str, Cell)]]) -> Rows {
@@ -97,7 +97,6 @@ fn files_as_people_save_them_read_like_a_clean_one() {
         (body.replace(',', ";"), Some("';' between")),
         (body.replace(',', "\t"), Some("'\\t' between")),
         (format!("{body},,\n\n,,\n"), Some("ends in empty lines (2)")),
-        (body.replace("name,", " name ,"), None),
         (format!("Report\n\n{body}"), Some("title")),
         (format!("Report,,\nMay,,\n{body}"), Some("2 line(s) of title")),
     ] {
@@ -207,16 +206,13 @@ fn a_cut_off_compressed_file_is_an_error() {
 }
 
 #[test]
-fn parquet_says_what_it_cannot_keep() {
+fn parquet_keeps_every_tick_and_refuses_a_decimal_that_it_cannot_keep() {
     let decimal = |text| Cell::Decimal(gristmill_rows::parse_decimal(text).unwrap());
     let rows = rows(&[&[("t", Cell::DateTime(11)), ("d", decimal("1.5"))], &[("d", decimal("1e-19"))]]);
     let (bytes, remarks) = write("Parquet", &json!({}), &rows);
-    assert!(
-        remarks[0].contains("row 2, column 'd'") && remarks[1].contains("seventh decimal"),
-        "{remarks:?}"
-    );
+    assert!(remarks.len() == 1 && remarks[0].contains("row 2, column 'd'"), "{remarks:?}");
     let found = read("Parquet", &json!({}), bytes).unwrap().to_string();
-    assert_eq!(found, r#"[{"t":"0001-01-01T00:00:00.000001Z","d":1.500000000000000000}]"#);
+    assert_eq!(found, r#"[{"t":"0001-01-01T00:00:00.0000011Z","d":1.500000000000000000}]"#);
 }
 
 #[test]

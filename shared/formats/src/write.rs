@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gristmill_connector::{Dataset, Error, Meter, Result, Takes};
+use gristmill_connector::{Dataset, Error, Result, Takes};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RejectedRow, Rows};
 
@@ -19,6 +19,8 @@ pub struct WriteFormat {
     extension: String,
     /// Whether the extension is only the default for text, which gives way to a source's own.
     keeps_extension: bool,
+    /// `allowDataTruncation`.
+    allows_truncation: bool,
     pub max_rows_per_file: Option<u64>,
     pub file_name_prefix: Option<String>,
 }
@@ -88,6 +90,11 @@ impl WriteFormat {
         Some(format)
     }
 
+    /// Whether a value that the format cannot hold exactly is written as nearly as it can be.
+    pub fn allowing_truncation(self, allows_truncation: bool) -> Self {
+        Self { allows_truncation, ..self }
+    }
+
     /// Bytes as they come.
     pub fn bytes() -> Self {
         Self {
@@ -95,6 +102,7 @@ impl WriteFormat {
             compression: Compression::default(),
             extension: String::new(),
             keeps_extension: false,
+            allows_truncation: false,
             max_rows_per_file: None,
             file_name_prefix: None,
         }
@@ -141,9 +149,11 @@ impl WriteFormat {
             // It compresses for itself, and writes straight out so that no row group is held twice.
             Content::Parquet(codec) => {
                 let output = std::mem::replace(&mut output, Box::new(io::sink()));
-                Encoder::Parquet(Box::new(parquet::Writer::new(*codec, output)))
+                Encoder::Parquet(Box::new(parquet::Writer::new(*codec, output, self.allows_truncation)))
             }
-            Content::Delimited(settings) => Encoder::Delimited(Box::new(delimited::Writer::new(settings))),
+            Content::Delimited(settings) => {
+                Encoder::Delimited(Box::new(delimited::Writer::new(settings, self.allows_truncation)))
+            }
             Content::Json(writer) => Encoder::Json(writer.clone()),
             Content::Binary => Encoder::Binary,
         };
@@ -181,12 +191,12 @@ impl FileWriter {
     }
 
     /// Writes the rows that the format can hold, and gives the others back.
-    pub fn write_rows(&mut self, rows: &Rows, meter: &Meter) -> Result<Vec<RejectedRow>> {
+    pub fn write_rows(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
         let mut parts = Vec::new();
         let rejected = match &mut self.encoder {
-            Encoder::Delimited(writer) => writer.write(rows, meter, &mut parts)?,
+            Encoder::Delimited(writer) => writer.write(rows, &mut parts)?,
             Encoder::Json(writer) => writer.write(rows, parts.push_mut(Vec::new()))?,
-            Encoder::Parquet(writer) => writer.write(rows, meter)?,
+            Encoder::Parquet(writer) => writer.write(rows)?,
             Encoder::Binary => return Err(Error::system("InternalError", "Rows reached a sink of bytes.")),
         };
         parts.iter().try_for_each(|part| self.write_bytes(part)).map(|()| rejected)

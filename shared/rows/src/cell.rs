@@ -10,7 +10,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use crate::field::MEMBERS;
-use crate::types::{Cell, InterimType};
+use crate::types::{Cell, InterimType, Nanoseconds};
 
 impl Cell<'_> {
     /// Never `Mixed`; a decimal's has no digits.
@@ -44,6 +44,9 @@ impl Cell<'_> {
             Cell::DateTimeOffset { .. } => 18,
             Cell::TimeSpan(_) => 19,
             Cell::Json(_) => 20,
+            Cell::Nanoseconds(Nanoseconds { kind: InterimType::TimeSpan, .. }) => 19,
+            Cell::Nanoseconds(Nanoseconds { kind: InterimType::DateTimeOffset, .. }) => 18,
+            Cell::Nanoseconds(_) => 17,
         }
     }
 
@@ -77,6 +80,7 @@ impl Cell<'_> {
                 out.push_str(ascii(&offset(offset_minutes)));
             }
             Cell::TimeSpan(ticks) => out.push_str(&TimeSpan(ticks).to_string()),
+            Cell::Nanoseconds(time) => write_nanoseconds(time, out),
         }
     }
 
@@ -95,6 +99,10 @@ impl Cell<'_> {
             Cell::DateTime(ticks) => return write_iso(ticks, b"Z", out),
             Cell::DateTimeOffset { utc_ticks, offset_minutes } => {
                 return write_iso(local_ticks(utc_ticks, offset_minutes), &offset(offset_minutes), out);
+            }
+            Cell::Nanoseconds(Nanoseconds { kind, .. }) if kind != InterimType::TimeSpan => {
+                let zone = if kind == InterimType::DateTime { "Z" } else { "" };
+                serde_json::to_writer(out, &(self.text().replacen(' ', "T", 1).replace(' ', "") + zone))
             }
             Cell::SByte(_)
             | Cell::Byte(_)
@@ -130,6 +138,24 @@ pub(crate) fn date_ticks(days: i32) -> i64 {
 
 pub(crate) fn local_ticks(utc_ticks: i64, offset_minutes: i16) -> i64 {
     utc_ticks.saturating_add(i64::from(offset_minutes) * TICKS_PER_MINUTE)
+}
+
+#[inline(never)]
+fn write_nanoseconds(Nanoseconds { kind, ticks, offset_minutes, beyond }: Nanoseconds, out: &mut String) {
+    if kind == InterimType::TimeSpan {
+        let (sign, length) = (if beyond < 0 { "-" } else { "" }, ticks.saturating_abs());
+        let fraction = length % TICKS_PER_SECOND;
+        let _ = write!(out, "{sign}{}.{fraction:07}", TimeSpan(length - fraction));
+    } else {
+        out.push_str(ascii(&clock(local_ticks(ticks, offset_minutes))));
+    }
+    out.extend(
+        [beyond.unsigned_abs() / 10, beyond.unsigned_abs() % 10].map(|digit| char::from(b'0' + digit)),
+    );
+    if kind == InterimType::DateTimeOffset {
+        out.push(' ');
+        out.push_str(ascii(&offset(offset_minutes)));
+    }
 }
 
 /// The shortest digits that read back as `value`, laid out as .NET does.

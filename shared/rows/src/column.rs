@@ -3,17 +3,18 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
-    UInt8Type, UInt16Type, UInt32Type, UInt64Type,
+    Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
     Array, ArrowPrimitiveType, BinaryArray, BooleanArray, RecordBatch, StringArray, UnionArray,
 };
 use arrow_buffer::NullBuffer;
-use arrow_schema::Field;
+use arrow_schema::{DataType, Field, TimeUnit};
 use uuid::Uuid;
 
 use crate::field::{ColumnError, DECIMAL_WIDTH, MEMBERS, OFFSET_WIDTH};
-use crate::types::{Cell, Decimal, InterimType};
+use crate::time_storage::{NANOSECONDS_WIDTH, arrow_time, counts};
+use crate::types::{Cell, Decimal, InterimType, Nanoseconds};
 
 /// A column whose type has been worked out once, so that each value is cheap to read.
 pub struct Column<'a> {
@@ -45,6 +46,9 @@ enum View<'a> {
     DateTime(&'a [i64]),
     DateTimeOffset(&'a [[u8; OFFSET_WIDTH]]),
     TimeSpan(&'a [i64]),
+    ArrowTime(&'a [i64], TimeUnit),
+    Milliseconds(&'a [i32]),
+    Nanoseconds(&'a [[u8; NANOSECONDS_WIDTH]]),
     Json(&'a StringArray),
     Mixed(&'a UnionArray, Vec<Column<'a>>),
 }
@@ -68,6 +72,15 @@ impl<'a> Column<'a> {
 
     fn typed(name: &'a str, kind: InterimType, array: &'a dyn Array) -> Option<Self> {
         let view = match kind {
+            InterimType::DateTime | InterimType::DateTimeOffset | InterimType::TimeSpan
+                if *array.data_type() != kind.data_type() =>
+            {
+                match (array.data_type(), arrow_time(array.data_type())) {
+                    (DataType::Time32(_), _) => View::Milliseconds(numbers::<Time32MillisecondType>(array)?),
+                    (_, Some((_, unit))) => View::ArrowTime(counts(array)?, unit),
+                    (_, None) => View::Nanoseconds(chunks(array)?),
+                }
+            }
             InterimType::Null => View::Null,
             InterimType::Boolean => View::Boolean(array.as_boolean_opt()?),
             InterimType::SByte => View::SByte(numbers::<Int8Type>(array)?),
@@ -146,6 +159,9 @@ impl<'a> Column<'a> {
                 }
             }
             View::TimeSpan(values) => Cell::TimeSpan(values[row]),
+            View::ArrowTime(values, unit) => Nanoseconds::counted(self.kind, values[row], unit).cell(),
+            View::Milliseconds(values) => Cell::TimeSpan(i64::from(values[row]) * 10_000),
+            View::Nanoseconds(values) => Nanoseconds::from_bytes(self.kind, values[row]).cell(),
             View::Json(values) => Cell::Json(values.value(row)),
             View::Mixed(union, ref members) => member(union, members, row),
         }

@@ -53,6 +53,8 @@ pub enum ColumnError {
     WrongType { column: InterimType, value: InterimType },
     #[error("A value does not fit a decimal of {} digits, {} of them after the point.", .0.precision, .0.scale)]
     TooManyDigits(Digits),
+    #[error("A duration is too long to be merged with those that count nanoseconds.")]
+    TimeOutOfRange,
     #[error("One column of a batch holds more than 2 GiB.")]
     TooLarge,
     #[error(
@@ -92,6 +94,7 @@ impl InterimType {
                 MEMBERS
                     .into_iter()
                     .find(|kind| kind.extension() == extension && kind.data_type() == *data_type)
+                    .or_else(|| crate::time_storage::kind_of(field))
             }
         };
         kind.ok_or_else(|| ColumnError::UnknownType {

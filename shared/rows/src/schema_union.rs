@@ -11,6 +11,7 @@ use crate::cell::date_ticks;
 use crate::column::Column;
 use crate::contents::Contents;
 use crate::field::ColumnError;
+use crate::time_storage::TimeStorage;
 use crate::types::{Cell, Decimal, InterimType};
 use crate::values::Values;
 
@@ -27,6 +28,8 @@ struct Seen {
     /// `Null`, then the type that all batches agree on, then `Mixed`.
     kind: InterimType,
     contents: Contents,
+    /// One that holds the times of every batch. `None` while `kind` is `Null`.
+    storage: Option<TimeStorage>,
 }
 
 impl SchemaUnion {
@@ -42,10 +45,20 @@ impl SchemaUnion {
             if index == MOST_COLUMNS {
                 return Err(ColumnError::TooMany(field.name().chars().take(100).collect()));
             } else if index == self.columns.len() {
-                self.columns.push(Seen { name: field.name().clone(), kind, contents: Contents::EMPTY });
+                self.columns.push(Seen {
+                    name: field.name().clone(),
+                    kind,
+                    contents: Contents::EMPTY,
+                    storage: None,
+                });
             }
             let seen = &mut self.columns[index];
             seen.contents.merge(Contents::of(field, kind));
+            if kind != InterimType::Null {
+                let storage = TimeStorage::of(field);
+                seen.storage =
+                    Some(seen.storage.as_ref().map_or(storage.clone(), |known| known.wider(&storage)));
+            }
             if seen.kind == InterimType::Null {
                 seen.kind = kind;
             } else if kind != seen.kind && kind != InterimType::Null {
@@ -57,7 +70,7 @@ impl SchemaUnion {
 
     /// The schema, which has no `Mixed` or `Null` column, and a warning for each widened column.
     pub fn finish(&self) -> (SchemaRef, Vec<String>) {
-        let fields: Vec<Field> = self.columns.iter().map(|seen| seen.settled().field(&seen.name)).collect();
+        let fields: Vec<Field> = self.columns.iter().map(Seen::field).collect();
         (Arc::new(Schema::new(fields)), self.columns.iter().filter_map(Seen::warning).collect())
     }
 
@@ -68,14 +81,20 @@ impl SchemaUnion {
         for (column, array) in Column::of(batch)?.iter().zip(batch.columns()) {
             let name = || column.name().to_owned();
             let index = *self.by_name.get(column.name()).ok_or_else(|| ColumnError::NotInSchema(name()))?;
-            let kind = self.columns[index].settled();
-            let array = if column.kind() == kind { array.clone() } else { widen(column, len, kind)? };
+            let (kind, storage) = (self.columns[index].settled(), self.columns[index].storage());
+            let array = match storage {
+                _ if column.kind() == kind && *array.data_type() == *storage.field(kind, "").data_type() => {
+                    array.clone()
+                }
+                TimeStorage::Ticks => widen(column, len, kind)?,
+                _ => storage.build(kind, (0..len).map(|row| column.cell(row)))?,
+            };
             if arrays[index].replace(array).is_some() {
                 return Err(ColumnError::Repeated(name()));
             }
         }
         let columns = self.columns.iter().zip(arrays).map(|(seen, array)| {
-            let field = seen.settled().field(&seen.name);
+            let field = seen.field();
             let array = array.unwrap_or_else(|| new_null_array(field.data_type(), len));
             (field, array)
         });
@@ -84,6 +103,18 @@ impl SchemaUnion {
 }
 
 impl Seen {
+    fn field(&self) -> Field {
+        self.storage().field(self.settled(), &self.name)
+    }
+
+    fn storage(&self) -> &TimeStorage {
+        let holds_times = matches!(
+            self.settled(),
+            InterimType::DateTime | InterimType::DateTimeOffset | InterimType::TimeSpan
+        );
+        self.storage.as_ref().filter(|_| holds_times).unwrap_or(&TimeStorage::Ticks)
+    }
+
     fn settled(&self) -> InterimType {
         match self.kind {
             InterimType::Null => InterimType::String,

@@ -76,4 +76,17 @@ pub enum Cell<'a> {
     },
     TimeSpan(i64),
     Json(&'a str),
+    /// A time with an eighth or a ninth decimal. Only a column that is finer than ticks gives one.
+    Nanoseconds(Nanoseconds),
+}
+
+/// A DateTime, a DateTimeOffset or a TimeSpan, to the nanosecond.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Nanoseconds {
+    pub kind: InterimType,
+    /// In UTC, where there is an offset.
+    pub ticks: i64,
+    pub offset_minutes: i16,
+    /// The nanoseconds to add to `ticks`: fewer than 100, and negative only in a negative TimeSpan.
+    pub beyond: i8,
 }

@@ -180,6 +180,10 @@ impl Sink for SearchSink {
         false
     }
 
+    fn converts_text(&self) -> bool {
+        true
+    }
+
     async fn prepare(&self, context: &Context) -> Result<()> {
         let index = self.service.connect(context).await?.index(&self.index).await?;
         self.mapped.iter().try_for_each(|names| {

@@ -66,6 +66,8 @@ pub(super) fn properties(entity: &RawValue, mut take: impl FnMut(&str, Cell)) ->
                 .map(Cell::Boolean)
                 .ok()
                 .or(raw.parse().ok().map(Cell::Int32))
+                // A Double would round it.
+                .or(raw.parse().ok().filter(|long: &i64| long.unsigned_abs() > 1 << 53).map(Cell::Int64))
                 .or(raw.parse().ok().map(Cell::Double)),
         };
         take(name, cell.ok_or_else(|| name.to_string())?);

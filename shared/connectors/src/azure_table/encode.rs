@@ -4,7 +4,7 @@
 use gristmill_connector::{Error, Meter, Result};
 use gristmill_definitions::{alternatives, same_name};
 use gristmill_expression::time::{TICKS_PER_DAY, UNIX_EPOCH_TICKS};
-use gristmill_rows::{Cell, Column, RejectedRow, RowPlace, Rows};
+use gristmill_rows::{Cell, Column, InterimType, RejectedRow, RowPlace, Rows, TRUNCATION_REMEDY};
 use serde_json::value::RawValue;
 use uuid::Uuid;
 
@@ -43,6 +43,7 @@ pub(super) struct Encoder<'a> {
     partition_column: Option<Column<'a>>,
     row_column: Option<Column<'a>>,
     properties: Vec<Column<'a>>,
+    allows_truncation: bool,
 }
 
 fn is_identifier(name: &str) -> bool {
@@ -76,15 +77,38 @@ impl<'a> Encoder<'a> {
             key_column(PARTITION_SETTING, &keys.partition_column)?,
             key_column(ROW_SETTING, &keys.row_column)?,
         );
-        for (reserved, setting) in [("PartitionKey", PARTITION_SETTING), ("RowKey", ROW_SETTING)] {
-            let is_key =
-                [&partition_column, &row_column].into_iter().flatten().any(|key| key.name() == reserved);
-            if !is_key && properties.iter().any(|column| column.name() == reserved) {
-                meter.warn(format!("The source's column '{reserved}' was not copied. To keep it, set '{setting}' to it, or map it to another name."));
+        let is_used = |column: &&Column| (0..rows.len()).any(|row| column.cell(row) != Cell::Null);
+        let reserved = |name: &str| properties.iter().filter(|column| column.name() == name).find(is_used);
+        let is_key =
+            |name| [&partition_column, &row_column].into_iter().flatten().any(|key| key.name() == name);
+        // Beside both keys, a Timestamp is that of another table, which a service sets for itself.
+        let is_entity = reserved("PartitionKey").and(reserved("RowKey")).is_some();
+        for (name, is_replaced, remedy) in [
+            (
+                "PartitionKey",
+                keys.partition_column.is_some() || keys.default_partition.is_some(),
+                format!("Set '{PARTITION_SETTING}' to it, or map it to another name"),
+            ),
+            (
+                "RowKey",
+                keys.row_column.is_some(),
+                format!("Set '{ROW_SETTING}' to it, or map it to another name"),
+            ),
+            ("Timestamp", is_entity, "Map it to another name".to_owned()),
+        ] {
+            if !is_replaced && !is_key(name) && reserved(name).is_some() {
+                let message = format!(
+                    "The column '{name}' of '{}' would be lost, since a table keeps that name for itself. {remedy}, or leave it out of a mapping.",
+                    rows.origin.name
+                );
+                return Err(Error::user("PropertyNameInvalid", message));
+            } else if name != "Timestamp" && !is_key(name) && reserved(name).is_some() {
+                meter.warn(format!(
+                    "The sink's settings replace the source's '{name}'. To keep both, map it to another name."
+                ));
             }
         }
         properties.retain(|column| !["PartitionKey", "RowKey", "Timestamp"].contains(&column.name()));
-        let is_used = |column: &&Column| (0..rows.len()).any(|row| column.cell(row) != Cell::Null);
         if let Some(column) = properties.iter().filter(|column| !is_identifier(column.name())).find(is_used) {
             let message = format!(
                 "The column '{}' of '{}' cannot name a property. Map it to a name of letters, digits and '_' that starts with no digit.",
@@ -93,7 +117,12 @@ impl<'a> Encoder<'a> {
             );
             return Err(Error::user("PropertyNameInvalid", message));
         }
-        Ok(Self { rows, keys, meter, partition_column, row_column, properties })
+        Ok(Self { rows, keys, meter, partition_column, row_column, properties, allows_truncation: false })
+    }
+
+    /// Whether a time may lose the decimals after its seventh: `allowDataTruncation`.
+    pub fn allowing_truncation(self, allows_truncation: bool) -> Self {
+        Self { allows_truncation, ..self }
     }
 
     /// `generated` gives the row key where no column does.
@@ -163,11 +192,16 @@ impl<'a> Encoder<'a> {
                 ("DateTime", Cell::DateTime(UNIX_EPOCH_TICKS + i64::from(days) * TICKS_PER_DAY), 8)
             }
             Cell::DateTime(_) => ("DateTime", cell, 8),
-            Cell::DateTimeOffset { utc_ticks, offset_minutes } => {
-                if offset_minutes != 0 {
-                    self.meter.warn(format!("Times in '{name}' were stored in UTC, without their offset. To keep it, map the column to String."));
+            Cell::DateTimeOffset { utc_ticks, .. } => ("DateTime", Cell::DateTime(utc_ticks), 8),
+            Cell::Nanoseconds(time) if time.kind != InterimType::TimeSpan => {
+                if !self.allows_truncation {
+                    let message = format!(
+                        "'{}' has more than a table's 7 decimals, which would be lost. {TRUNCATION_REMEDY}.",
+                        cell.text()
+                    );
+                    return Err((Some(name), "TypeConversionFailure", message));
                 }
-                ("DateTime", Cell::DateTime(utc_ticks), 8)
+                ("DateTime", Cell::DateTime(time.ticks), 8)
             }
             _ => {
                 text = cell.text();

@@ -32,6 +32,7 @@ pub(super) struct TableSink {
     batch_size: usize,
     batch_timeout: Duration,
     fixed_schema: bool,
+    allows_truncation: bool,
 }
 
 /// A key's column, which is named as it is after mapping.
@@ -77,6 +78,7 @@ impl TableSink {
                 .filter(|wait| !wait.is_zero())
                 .unwrap_or(Duration::from_secs(90)),
             fixed_schema: matches!(incoming.shape.gives, Gives::Rows(rows) if rows.fixed_schema),
+            allows_truncation: incoming.conversion.allows_truncation(),
         }
     }
 }
@@ -184,7 +186,8 @@ impl Writing<'_> {
 
     async fn take(&mut self, rows: &Rows) -> Result<()> {
         let Delivery { instance, split, rejects, .. } = self.delivery;
-        let encoder = Encoder::new(rows, &self.sink.keys, self.sink.fixed_schema, &self.courier.meter)?;
+        let encoder = Encoder::new(rows, &self.sink.keys, self.sink.fixed_schema, &self.courier.meter)?
+            .allowing_truncation(self.sink.allows_truncation);
         for row in 0..rows.len() {
             self.rows_seen += 1;
             match encoder

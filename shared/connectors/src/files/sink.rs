@@ -91,7 +91,8 @@ impl FileSink {
         let behavior =
             settings.choice("copyBehavior", &behaviors).or(sink.choice("copyBehavior", &behaviors));
         let block_size = settings.integer("blockSizeInMB", 1..=100).map(|size| (size as usize) << 20);
-        let format = WriteFormat::from_settings(dataset, sink)?;
+        let format = WriteFormat::from_settings(dataset, sink)?
+            .allowing_truncation(incoming.conversion.allows_truncation());
         let merges = behavior.as_ref() == Some(&merged);
         let naming = if merges || location.names_a_file || !source.from_files {
             let stem = format.file_name_prefix.clone().filter(|_| format.max_rows_per_file.is_some());

@@ -167,8 +167,7 @@ impl<'a> Writing<'a> {
                 self.part += 1;
             }
             let count = (most - self.rows_in_part).min(rows.len() as u64) as usize;
-            let meter = &self.context.meter;
-            let rejected = self.writer()?.write_rows(&rows.slice(0, count), meter)?;
+            let rejected = self.writer()?.write_rows(&rows.slice(0, count))?;
             self.rows_in_part += (count - rejected.len()) as u64;
             for row in rejected {
                 self.bridge.wait(self.delivery.rejects.reject(row))??;

@@ -220,6 +220,10 @@ impl Sink for PostgresSink {
         false
     }
 
+    fn converts_text(&self) -> bool {
+        true
+    }
+
     fn repeatable(&self) -> Repeatable {
         self.settings.repeatable()
     }

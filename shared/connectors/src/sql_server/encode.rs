@@ -74,6 +74,7 @@ pub(super) fn scalar(cell: Cell) -> Result<ColumnData<'static>, Refusal> {
         }
         Cell::TimeSpan(ticks @ 0..TICKS_PER_DAY) => ColumnData::Time(Some(Time::new(ticks as u64, 7))),
         Cell::TimeSpan(_) => return Err("A time must be from 00:00 to before 24:00.".into()),
+        Cell::Nanoseconds(_) => return Err("SQL Server has no time with more than seven decimals.".into()),
     })
 }
 

@@ -264,6 +264,10 @@ impl Sink for SqlServerSink {
         false
     }
 
+    fn converts_text(&self) -> bool {
+        true
+    }
+
     fn repeatable(&self) -> Repeatable {
         self.settings.repeatable()
     }

@@ -64,10 +64,11 @@ impl DateTime {
         Self::at(SystemTime::now())
     }
 
-    /// In UTC. A time before 1970 counts as its start.
+    /// In UTC, and in whole microseconds so that it fits a store that has no finer times. A time before
+    /// 1970 counts as its start.
     pub fn at(time: SystemTime) -> Self {
         let elapsed = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        let ticks = i64::try_from(elapsed.as_nanos() / 100).unwrap_or(i64::MAX);
+        let ticks = i64::try_from(elapsed.as_micros() * 10).unwrap_or(i64::MAX);
         DateTime { ticks: ticks.saturating_add(UNIX_EPOCH_TICKS).min(MAX_TICKS), kind: Kind::Utc }
     }
 

@@ -1,15 +1,15 @@
 //! Works out from a file's first lines what its dataset does not say: a semicolon or a tab
 //! between columns, and a title above the header. It departs from the dataset only where those
-//! lines leave no doubt, and then it warns.
+//! lines, or the columns that the definition names, leave no doubt.
 
-use gristmill_connector::Meter;
+use gristmill_connector::{Error, Meter, Result};
 
 use super::Settings;
+use super::title::{self, Line, Opening};
 use super::tokenizer::{Record, RowEnd, Tokenizer};
 use crate::encoding::Text;
 
 const SAMPLED: usize = 25;
-const MOST_TITLES: usize = 5;
 
 pub(super) struct Layout {
     pub tokenizer: Tokenizer,
@@ -17,14 +17,14 @@ pub(super) struct Layout {
     pub titles: usize,
 }
 
-/// One sampled record that is not blank.
-struct Line {
+/// The first lines as one delimiter divides them.
+struct Trial {
+    tokenizer: Tokenizer,
+    lines: Vec<Line>,
+    opening: Opening,
     width: usize,
-    filled: usize,
-    /// No field is a number, and none but the last is empty.
-    like_a_header: bool,
-    after_a_blank: bool,
-    flawed: bool,
+    /// Whether they are a table of several columns.
+    is_regular: bool,
 }
 
 pub(super) fn row_end(settings: &Settings, text: &Text, meter: &Meter) -> RowEnd {
@@ -56,77 +56,75 @@ pub(super) fn of(
     row_end: &RowEnd,
     announced: Option<&str>,
     meter: &Meter,
-) -> Layout {
-    let name = text.name;
+) -> Result<Layout> {
+    let (name, columns) = (text.name, &settings.declared_columns);
     let try_with = |delimiter: &str| {
         let tokenizer = Tokenizer::new(settings, delimiter, row_end.clone());
         let lines = sample(&tokenizer, text, at);
-        let titles = if settings.header { titles(&lines) } else { 0 };
-        let width = lines.get(titles).map_or(0, |line| line.width);
-        let regular = width > 1 && lines[titles..].iter().all(|line| line.width == width && !line.flawed);
-        (Layout { tokenizer, titles }, width, regular)
+        let opening = if settings.header { title::opening(&lines, columns) } else { Opening::Header };
+        let table = &lines[opening.header()..];
+        let width = table.first().map_or(0, |line| line.cells.len());
+        let is_regular = width > 1 && table.iter().all(|line| line.cells.len() == width && !line.is_flawed);
+        Trial { tokenizer, lines, opening, width, is_regular }
     };
     let declared = settings.delimiter.as_deref().or(announced);
-    let (mut layout, width, regular) = try_with(declared.unwrap_or(","));
-    if !regular && declared != Some("") {
-        let mut others = [";", "\t", ",", "|"]
-            .map(try_with)
-            .into_iter()
-            .filter(|(_, width, _)| *width > 1)
-            .collect::<Vec<_>>();
-        others.retain(|(other, ..)| other.tokenizer.delimiter != layout.tokenizer.delimiter);
-        let shown = others.first().map(|(other, ..)| other.tokenizer.delimiter.escape_default().to_string());
-        others.retain(|(other, _, regular)| *regular && other.tokenizer.delimiter != "|");
+    let mut chosen = try_with(declared.unwrap_or(","));
+    let is_one_column = match chosen.lines.first() {
+        Some(first) if settings.header => chosen.width == 1 && first.count_of(columns) > 0,
+        _ => chosen.width == 1 && !columns.is_empty() && columns.iter().all(|column| column == "Prop_0"),
+    };
+    let is_unsettled = matches!(chosen.opening, Opening::Unsettled(_));
+    if (!chosen.is_regular || is_unsettled) && !is_one_column && declared != Some("") {
+        let mut others = Vec::from([";", "\t", ",", "|"].map(try_with));
+        others.retain(|other| other.width > 1 && other.tokenizer.delimiter != chosen.tokenizer.delimiter);
+        let shown = others.iter().find(|other| other.opening == Opening::Header || other.is_regular);
+        let shown = shown.map(|other| other.tokenizer.delimiter.escape_default().to_string());
+        others.retain(|other| other.is_regular && other.tokenizer.delimiter != "|");
         match (others.pop(), shown) {
-            (Some((other, ..)), _) if others.is_empty() && declared.is_none() && (width == 1 || other.titles > 0) => {
+            (Some(other), _)
+                if others.is_empty() && declared.is_none() && (chosen.width == 1 || is_unsettled || other.opening.header() > 0) =>
+            {
                 let shown = other.tokenizer.delimiter.escape_default();
                 meter.warn(format!("'{name}' has '{shown}' between its columns, and was read so. Set 'columnDelimiter'."));
-                layout = other;
+                chosen = other;
             }
-            (_, Some(shown)) if width == 1 => meter.warn(format!(
-                "'{name}' was read as one column, though its first line holds '{shown}'. Check 'columnDelimiter'."
+            (_, Some(shown)) if chosen.width == 1 => meter.warn(format!(
+                "'{name}' was read as one column, though its first lines hold '{shown}'. Check 'columnDelimiter'."
             )),
             _ => {}
         }
     }
-    if layout.titles > 0 {
-        let count = layout.titles;
-        meter.warn(format!("'{name}' has {count} line(s) of title above its header, which were left out. Set 'skipLineCount'."));
+    match chosen.opening {
+        Opening::Unsettled(count) => return Err(unsettled(name, &chosen, count, settings.skip_lines)),
+        Opening::OneColumn => chosen.tokenizer = Tokenizer::new(settings, "", row_end.clone()),
+        Opening::Titles { count, is_declared: false } => meter.warn(format!(
+            "'{name}' has {count} line(s) of title above its header, which were left out. Set 'skipLineCount'."
+        )),
+        Opening::Titles { .. } | Opening::Header => {}
     }
-    layout
+    Ok(Layout { tokenizer: chosen.tokenizer, titles: chosen.opening.header() })
+}
+
+fn unsettled(name: &str, trial: &Trial, titles: usize, skipped: u64) -> Error {
+    let delimiter = &trial.tokenizer.delimiter;
+    let [first, header] = [0, titles]
+        .map(|index| trial.lines[index].cells.join(delimiter).chars().take(100).collect::<String>());
+    let (skip, shown) = (skipped + titles as u64, delimiter.escape_default());
+    let message = format!(
+        "'{name}' can be read in two ways. If '{first}' is a title above the header '{header}', set 'skipLineCount' to {skip}. If it is the header of one column whose values hold '{shown}', make 'columnDelimiter' empty. A mapping or a schema that names the columns also settles it."
+    );
+    Error::user("DelimitedTextMoreColumnsThanDefined", message)
 }
 
 fn sample(tokenizer: &Tokenizer, text: &Text, mut at: usize) -> Vec<Line> {
-    let (window, mut record) = (text.window.as_str(), Record::default());
-    let (mut lines, mut after_a_blank) = (Vec::new(), false);
+    let (window, mut record, mut lines) = (text.window.as_str(), Record::default(), Vec::new());
     while lines.len() < SAMPLED && at < window.len() && tokenizer.record(window, at, text.ended, &mut record)
     {
         at = record.end;
-        let filled = record.fields.iter().filter(|field| !field.is_blank(window)).count();
-        if filled > 0 {
-            let width = record.fields.len();
-            let numeric = record.fields.iter().any(|field| field.raw(window).trim().parse::<f64>().is_ok());
-            let like_a_header =
-                !numeric && record.fields[..width - 1].iter().all(|field| !field.is_blank(window));
-            lines.push(Line { width, filled, like_a_header, after_a_blank, flawed: record.flaw.is_some() });
+        if !record.fields.iter().all(|field| field.is_blank(window)) {
+            let cells = record.fields.iter().map(|field| field.raw(window).to_owned()).collect();
+            lines.push(Line { cells, is_flawed: record.flaw.is_some() });
         }
-        after_a_blank = filled == 0;
     }
     lines
-}
-
-/// A title fills one cell. It might instead be the header of one column, above values that hold
-/// the delimiter; so the header must follow a gap, or be wider than such values tend to be.
-fn titles(lines: &[Line]) -> usize {
-    let count = lines.iter().take_while(|line| line.filled == 1).count();
-    let (Some(header), 1..=MOST_TITLES) = (lines.get(count), count) else { return 0 };
-    let padded = header.width > 2 && lines[0].width == header.width;
-    let set_apart = header.after_a_blank || header.filled > 2 || padded;
-    let regular = lines[count..].iter().all(|line| line.width == header.width);
-    let numbers_follow = lines[count + 1..].iter().any(|line| !line.like_a_header);
-    if header.like_a_header && regular && (set_apart || (numbers_follow && lines[0].width == 1)) {
-        count
-    } else {
-        0
-    }
 }

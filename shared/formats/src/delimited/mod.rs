@@ -4,11 +4,13 @@
 mod layout;
 mod reader;
 mod texts;
+mod title;
 mod tokenizer;
 mod usual;
 mod writer;
 
-use gristmill_definitions::Properties;
+use gristmill_connector::Dataset;
+use gristmill_definitions::{Document, Properties};
 pub(crate) use reader::read;
 pub(crate) use writer::Writer;
 
@@ -24,6 +26,10 @@ pub(crate) struct Settings {
     row_delimiter: Option<String>,
     quote: Option<u8>,
     escape: Option<u8>,
+    /// Whether `escape` is only the default, which the file may know nothing of.
+    is_escape_assumed: bool,
+    /// The columns that the Copy's mapping names, or else the dataset.
+    declared_columns: Vec<String>,
     /// The spellings of null. The first is written.
     nulls: Vec<String>,
     skip_lines: u64,
@@ -67,6 +73,8 @@ impl Settings {
             row_delimiter: properties.nonempty_text("rowDelimiter").map(unescape),
             quote: character("quoteChar", b'"'),
             escape: character("escapeChar", b'\\'),
+            is_escape_assumed: !declared.legacy && !properties.has("escapeChar"),
+            declared_columns: Vec::new(),
             nulls,
             skip_lines,
             quote_all_text: true,
@@ -84,8 +92,21 @@ impl Settings {
     }
 
     /// `format` is the source's `formatSettings`.
-    pub fn for_reading(declared: &Declared, format: &Properties, source: &Properties) -> Self {
+    pub fn for_reading(
+        declared: &Declared,
+        dataset: &Dataset,
+        format: &Properties,
+        source: &Properties,
+    ) -> Self {
         let mut settings = Self::new(declared);
+        let names = |key| {
+            let columns = dataset.properties.value(key).and_then(|columns| columns.as_array());
+            let name = |column: &serde_json::Value| {
+                Document::new("", column.clone()).child("name").value.as_str().map(str::to_owned)
+            };
+            Some(columns?.iter().filter_map(name).collect::<Vec<_>>()).filter(|names| !names.is_empty())
+        };
+        settings.declared_columns = names("schema").or_else(|| names("structure")).unwrap_or_default();
         let skip_lines = format.integer("skipLineCount", 0..=i64::MAX);
         let skip_lines = source.integer("skipHeaderLineCount", 0..=i64::MAX).or(skip_lines);
         settings.skip_lines = skip_lines.map_or(settings.skip_lines, |lines| lines as u64);

@@ -1,5 +1,6 @@
 //! Reads delimited text into batches of strings.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use gristmill_connector::{Error, Meter, Piece, Result};
@@ -31,15 +32,34 @@ impl Records<'_> {
     fn next(&mut self) -> Result<bool> {
         (self.start, self.line) = (self.record.end, self.next_line);
         while !self.tokenizer.record(&self.text.window, self.start, self.text.ended, &mut self.record) {
-            if self.text.window.len() - self.start > LONGEST_RECORD {
-                let message =
-                    "The row is longer than 64 MiB. Check for an unclosed quote, and check 'rowDelimiter'.";
-                return Err(self.error("DelimitedTextRowTooLong", message.to_owned()).into());
+            if self.text.window.len() - self.start > LONGEST_RECORD + self.tokenizer.longest_row_end() {
+                return Err(self.too_long());
             }
             self.text.advance(std::mem::take(&mut self.start), self.line)?;
         }
+        if self.record.end - self.start > LONGEST_RECORD && self.raw().len() > LONGEST_RECORD {
+            return Err(self.too_long());
+        }
         self.next_line = self.line + 1 + self.record.inner_lines;
         Ok(self.start < self.text.window.len())
+    }
+
+    #[cold]
+    fn too_long(&self) -> Error {
+        let message = "The row is longer than 64 MiB. Check for an unclosed quote, and check 'rowDelimiter'.";
+        self.error("DelimitedTextRowTooLong", message.to_owned()).into()
+    }
+
+    /// Skipping a row for its backslashes would lose a good one, so this fails the file.
+    #[inline]
+    fn value(&self, field: &Field) -> Result<Cow<'_, str>> {
+        self.tokenizer.value(&self.text.window, field).ok_or_else(|| {
+            let shown: String = field.raw(&self.text.window).chars().take(100).collect();
+            let message = format!(
+                "The backslashes in '{shown}' may be escapes or ordinary text. Set 'escapeChar': to a backslash if they are escapes, as Data Factory writes them, or else to the quote character."
+            );
+            self.error("DelimitedTextBadDataDetected", message).into()
+        })
     }
 
     /// Makes `next` give the same record again.
@@ -120,11 +140,8 @@ impl Records<'_> {
         } else if let Some(flaw) = self.flaw(fields.len(), self.line)? {
             return Err(flaw.into());
         }
-        let name = |field: &Field| match self.tokenizer.value(&self.text.window, field) {
-            name if field.quoted => name.into_owned(),
-            name => name.trim().to_owned(),
-        };
-        let mut names: Vec<String> = fields.map(name).collect();
+        let mut names =
+            fields.map(|field| self.value(field).map(Cow::into_owned)).collect::<Result<Vec<_>>>()?;
         // A spreadsheet pads every line to its widest.
         while names.pop_if(|name| name.trim().is_empty()).is_some() {}
         let mut seen = HashSet::new();
@@ -212,7 +229,7 @@ fn open<'a>(mut text: Text<'a>, settings: &Settings, meter: &Meter) -> Result<(R
         records.back();
     }
     let layout =
-        layout::of(settings, &records.text, records.record.end, &row_end, announced.as_deref(), meter);
+        layout::of(settings, &records.text, records.record.end, &row_end, announced.as_deref(), meter)?;
     records.tokenizer = layout.tokenizer;
     for _ in 0..layout.titles {
         records.next_filled()?;
@@ -283,7 +300,7 @@ pub(crate) fn read(text: Text, settings: &Settings, meter: &Meter, emit: Emit) -
             let window = records.text.window.as_str();
             for (column, field) in batch.columns.iter_mut().zip(&records.record.fields) {
                 let is_null = !field.quoted && settings.is_null(field.raw(window).as_bytes());
-                column.push((!is_null).then(|| records.tokenizer.value(window, field)).as_deref());
+                column.push((!is_null).then(|| records.value(field)).transpose()?.as_deref());
             }
             batch.lines.push(records.line);
         }

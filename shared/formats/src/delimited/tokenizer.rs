@@ -20,6 +20,7 @@ pub(super) struct Tokenizer {
     pub row_end: RowEnd,
     quote: Option<u8>,
     escape: Option<u8>,
+    is_escape_assumed: bool,
     /// The bytes at which an unquoted field may end.
     stops: [bool; 256],
 }
@@ -76,7 +77,16 @@ impl Tokenizer {
             row_end,
             quote: settings.quote,
             escape: settings.escape,
+            is_escape_assumed: settings.is_escape_assumed,
             stops,
+        }
+    }
+
+    /// The most bytes that end a row.
+    pub fn longest_row_end(&self) -> usize {
+        match &self.row_end {
+            RowEnd::AnyBreak => 2,
+            RowEnd::Exactly(text) => text.len(),
         }
     }
 
@@ -175,19 +185,19 @@ impl Tokenizer {
         field.end
     }
 
-    /// The field's text. An escape character before an ordinary one stands for itself.
+    /// The field's text. An escape character before an ordinary one stands for itself. `None` if no
+    /// `escapeChar` is declared, and the field does not show whether its backslashes are escapes.
     #[inline]
-    pub fn value<'a>(&self, text: &'a str, field: &Field) -> Cow<'a, str> {
+    pub fn value<'a>(&self, text: &'a str, field: &Field) -> Option<Cow<'a, str>> {
         let raw = field.raw(text);
         if !field.escaped {
-            return raw.into();
+            return Some(raw.into());
         }
-        let (quote, escape) = (self.quote.map(char::from), self.escape.map(char::from));
+        let is_plain = self.is_escape_assumed && self.has_plain_backslashes(raw)?;
+        let (quote, escape) = (self.quote.map(char::from), self.escape.filter(|_| !is_plain).map(char::from));
         let special = |next: char| match quote {
             Some(quote) => next == quote || Some(next) == escape,
-            None => {
-                next.encode_utf8(&mut [0; 4]).bytes().next().is_some_and(|byte| self.stops[usize::from(byte)])
-            }
+            None => next.encode_utf8(&mut [0; 4]).bytes().next().is_some_and(|byte| self.is_protected(byte)),
         };
         let mut characters = raw.chars().peekable();
         let unescaped = std::iter::from_fn(|| {
@@ -195,6 +205,29 @@ impl Tokenizer {
             let marks = Some(c) == escape || Some(c) == quote;
             Some(characters.next_if(|&next| marks && special(next)).unwrap_or(c))
         });
-        unescaped.collect::<String>().into()
+        Some(unescaped.collect::<String>().into())
+    }
+
+    /// Whether a writer that escapes would escape `byte`.
+    fn is_protected(&self, byte: u8) -> bool {
+        self.quote.map_or(self.stops[usize::from(byte)], |quote| byte == quote)
+    }
+
+    /// A writer that escapes with backslashes never leaves one alone, and never doubles a quote. One
+    /// that does not has no other way to a quote.
+    fn has_plain_backslashes(&self, raw: &str) -> Option<bool> {
+        let (mut plain, mut escapes, mut pairs) = (false, false, false);
+        let mut bytes = raw.bytes();
+        while let Some(byte) = bytes.next() {
+            match byte {
+                b'\\' => match bytes.next() {
+                    Some(b'\\') => pairs = true,
+                    Some(next) if self.is_protected(next) => escapes = true,
+                    _ => plain = true,
+                },
+                _ => plain |= Some(byte) == self.quote,
+            }
+        }
+        (plain != escapes || !(plain || pairs)).then_some(plain)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use gristmill_connector::{Error, Meter, Result};
-use gristmill_rows::{Cell, Column, RejectedRow, Rows};
+use gristmill_connector::{Error, Result};
+use gristmill_rows::{Cell, Column, RejectedRow, Rows, TRUNCATION_REMEDY};
 use rayon::prelude::*;
 
 use super::Settings;
@@ -16,6 +16,7 @@ pub(crate) struct Writer {
     special: [bool; 256],
     /// Whether a value that is not text never needs quotes or an escape.
     typed_is_plain: bool,
+    allows_truncation: bool,
     started: bool,
 }
 
@@ -28,7 +29,7 @@ const UNPROTECTED: &str =
     "The value holds a delimiter, and the sink has no 'quoteChar' or 'escapeChar' to protect it. Set one.";
 
 impl Writer {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, allows_truncation: bool) -> Self {
         let delimiter = settings.delimiter.clone().unwrap_or(",".to_owned());
         let row_delimiter = settings.row_delimiter.clone().unwrap_or("\r\n".to_owned());
         let breaks: &[u8] = if row_delimiter.contains(['\r', '\n']) { b"\r\n" } else { b"" };
@@ -44,38 +45,40 @@ impl Writer {
         }
         let in_typed = |byte: u8| byte.is_ascii_alphanumeric() || TYPED_MARKS.contains(&byte);
         let typed_is_plain = !(0..=u8::MAX).any(|byte| special[usize::from(byte)] && in_typed(byte));
-        Self { settings: settings.clone(), delimiter, row_delimiter, special, typed_is_plain, started: false }
+        Self {
+            settings: settings.clone(),
+            delimiter,
+            row_delimiter,
+            special,
+            typed_is_plain,
+            allows_truncation,
+            started: false,
+        }
     }
 
     /// Adds the bytes to `out`, in parts.
-    pub fn write(&mut self, rows: &Rows, meter: &Meter, out: &mut Vec<Vec<u8>>) -> Result<Vec<RejectedRow>> {
+    pub fn write(&mut self, rows: &Rows, out: &mut Vec<Vec<u8>>) -> Result<Vec<RejectedRow>> {
         let columns = Column::of(&rows.batch)?;
         if !columns.is_empty() && !std::mem::replace(&mut self.started, true) {
             let start = self.start(&columns);
             out.push(start.map_err(|cause| Error::user("InvalidColumn", format!("In the header: {cause}")))?);
         }
         let step = SHARE.div_ceil(columns.len().max(1));
-        let share = |start: usize| self.lines(rows, &columns, start..rows.len().min(start + step), meter);
+        let share = |start: usize| self.lines(rows, &columns, start..rows.len().min(start + step));
         let (parts, rejected): (Vec<_>, Vec<_>) =
             (0..rows.len()).into_par_iter().step_by(step).map(share).unzip();
         out.extend(parts);
         Ok(rejected.concat())
     }
 
-    fn lines(
-        &self,
-        rows: &Rows,
-        columns: &[Column],
-        range: Range<usize>,
-        meter: &Meter,
-    ) -> (Vec<u8>, Vec<RejectedRow>) {
+    fn lines(&self, rows: &Rows, columns: &[Column], range: Range<usize>) -> (Vec<u8>, Vec<RejectedRow>) {
         let encoding = self.settings.encoding;
         let mut text = String::with_capacity(range.len() * columns.len() * 16);
         let (mut encoded, mut rejected) = (Vec::new(), Vec::new());
         for row in range {
             let start = text.len();
-            if let Err(column) = self.line(columns, row, meter, &mut text) {
-                rejected.push(rows.reject(row, Some(column), "DelimitedTextBadDataDetected", UNPROTECTED));
+            if let Err((column, message)) = self.line(columns, row, &mut text) {
+                rejected.push(rows.reject(row, Some(column), "DelimitedTextBadDataDetected", message));
                 text.truncate(start);
             } else if !encoding.is_utf8() {
                 match encoding.encode(&text) {
@@ -88,15 +91,14 @@ impl Writer {
         (if encoding.is_utf8() { text.into_bytes() } else { encoded }, rejected)
     }
 
-    /// The error is the column whose value cannot be written.
+    /// The error is the column whose value cannot be written, and why.
     #[inline(always)]
     fn line<'a>(
         &self,
         columns: &[Column<'a>],
         row: usize,
-        meter: &Meter,
         out: &mut String,
-    ) -> Result<(), &'a str> {
+    ) -> Result<(), (&'a str, String)> {
         for (index, column) in columns.iter().enumerate() {
             match self.delimiter.as_bytes() {
                 _ if index == 0 => {}
@@ -119,14 +121,18 @@ impl Writer {
                 }
             };
             let like_null = self.settings.is_null(text.as_bytes());
-            if like_null && self.settings.quote.is_none() {
-                let name = column.name();
-                meter.warn(format!(
-                    "A value of '{name}' will read back as null. Give the sink a 'quoteChar'."
-                ));
+            if like_null
+                && self.settings.quote.is_none()
+                && text == self.settings.nulls[0]
+                && !self.allows_truncation
+            {
+                let message = format!(
+                    "'{text}' is also how the sink writes null. Give the sink a 'quoteChar' or another 'nullValue', or the value is lost. {TRUNCATION_REMEDY}."
+                );
+                return Err((column.name(), message));
             }
             if !self.field(text, like_null || (is_text && self.settings.quote_all_text), out) {
-                return Err(column.name());
+                return Err((column.name(), UNPROTECTED.to_owned()));
             }
         }
         out.push_str(&self.row_delimiter);

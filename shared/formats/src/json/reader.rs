@@ -36,6 +36,13 @@ impl Scanner<'_> {
         RowError { code: "JsonInvalidDataFormat".to_owned(), message: message.into(), place }
     }
 
+    fn too_large(&self) -> RowError {
+        self.error(
+            self.line,
+            "The record is larger than 128 MiB. Save its items as JSON Lines or as one array.",
+        )
+    }
+
     /// The next byte that is not white space.
     fn peek(&mut self) -> Result<Option<u8>> {
         loop {
@@ -71,9 +78,7 @@ impl Scanner<'_> {
                         .error(self.line, "The record that starts here is never closed. Is the file whole?")
                         .into());
                 } else if length > LONGEST_RECORD {
-                    let message =
-                        "The record is larger than 128 MiB. Save its items as JSON Lines or as one array.";
-                    return Err(self.error(self.line, message).into());
+                    return Err(self.too_large().into());
                 }
                 self.text.advance(std::mem::take(&mut self.at), self.line)?;
                 continue;
@@ -130,6 +135,9 @@ pub(crate) fn read(text: Text, emit: Emit) -> Result<()> {
                     let walked = scanner.sound_object();
                     let sound = walked.as_ref().map(|walked| walked.length);
                     let length = sound.map_or_else(|| scanner.measure(), Ok)?;
+                    if length > LONGEST_RECORD {
+                        return Err(scanner.too_large().into());
+                    }
                     let record = &scanner.text.window[scanner.at..scanner.at + length];
                     match sound.map_or_else(|| serde_json::from_str::<&RawValue>(record).err(), |_| None) {
                         None => {

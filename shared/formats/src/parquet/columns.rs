@@ -6,31 +6,28 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Decimal256Type, Float16Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, TimeUnit};
-use gristmill_connector::{Error, Meter, Result};
+use gristmill_connector::{Error, Result};
 use gristmill_expression::time::{MAX_TICKS, TICKS_PER_DAY, UNIX_EPOCH_TICKS};
-use gristmill_rows::{Cell, Column, ColumnBuilder, InterimType, parse_decimal};
+use gristmill_rows::{Cell, Column, ColumnBuilder, InterimType, Nanoseconds, TimeStorage, parse_decimal};
+
+const MILLISECONDS_PER_DAY: i64 = 86_400_000;
 
 pub(super) struct Converter<'a> {
     pub file: &'a str,
-    pub meter: &'a Meter,
-}
-
-fn nanoseconds(unit: &TimeUnit) -> i128 {
-    match unit {
-        TimeUnit::Second => 1_000_000_000,
-        TimeUnit::Millisecond => 1_000_000,
-        TimeUnit::Microsecond => 1_000,
-        TimeUnit::Nanosecond => 1,
-    }
 }
 
 /// The integers that a time column holds.
-pub(super) fn integers(array: &dyn Array) -> Vec<i64> {
+fn integers(array: &dyn Array) -> Vec<i64> {
     let data = array.to_data();
     match array.data_type().primitive_width() {
         Some(4) => data.buffer::<i32>(0)[..array.len()].iter().map(|&value| value.into()).collect(),
         _ => data.buffer::<i64>(0)[..array.len()].to_vec(),
     }
+}
+
+fn date(days: i64) -> Option<Cell<'static>> {
+    let since_year_1 = days + UNIX_EPOCH_TICKS / TICKS_PER_DAY;
+    (0..=MAX_TICKS / TICKS_PER_DAY).contains(&since_year_1).then_some(Cell::Date(days as i32))
 }
 
 impl Converter<'_> {
@@ -56,57 +53,71 @@ impl Converter<'_> {
         Ok(builder.finish(field.name()))
     }
 
-    #[inline]
-    fn ticks(&self, field: &Field, nanoseconds: i128) -> Option<i64> {
-        // Dividing 128 bits is slow, and only times beyond the years 1678 to 2262 need it.
-        let ticks = match i64::try_from(nanoseconds) {
-            Ok(narrow) => narrow.div_euclid(100).into(),
-            Err(_) => nanoseconds.div_euclid(100),
-        };
-        if ticks * 100 != nanoseconds {
-            self.meter
-                .warn(format!("Times in '{}' have digits below 100 ns, which were dropped.", field.name()));
-        }
-        ticks.try_into().ok()
-    }
-
-    /// `since_1970` gives a row's nanoseconds.
-    pub fn times(
+    /// A column of times keeps its own type. An INT96 one comes with its whole `seconds`.
+    fn times(
         &self,
-        column: (&Field, &ArrayRef),
-        since_1970: impl Fn(usize) -> i128,
+        (field, array): (&Field, &ArrayRef),
+        unit: TimeUnit,
+        seconds: Option<&ArrayRef>,
     ) -> Result<(Field, ArrayRef)> {
-        let zoned = matches!(column.0.data_type(), DataType::Timestamp(_, Some(_)));
-        self.build(column, if zoned { InterimType::DateTimeOffset } else { InterimType::DateTime }, |row| {
-            let ticks = self.ticks(column.0, since_1970(row))?.checked_add(UNIX_EPOCH_TICKS)?;
-            let cell = if zoned {
-                Cell::DateTimeOffset { utc_ticks: ticks, offset_minutes: 0 }
-            } else {
-                Cell::DateTime(ticks)
-            };
-            (0..=MAX_TICKS).contains(&ticks).then_some(cell)
-        })
+        let kind = match field.data_type() {
+            DataType::Timestamp(_, None) => InterimType::DateTime,
+            DataType::Timestamp(_, Some(_)) => InterimType::DateTimeOffset,
+            _ => InterimType::TimeSpan,
+        };
+        let counts = integers(array);
+        let seconds = seconds
+            .filter(|seconds| seconds.data_type() != array.data_type())
+            .map(|seconds| integers(seconds));
+        let time = |row: usize| match &seconds {
+            None => Nanoseconds::counted(kind, counts[row], unit),
+            Some(seconds) => {
+                let whole = Nanoseconds::counted(kind, seconds[row], TimeUnit::Second);
+                let rest = counts[row].wrapping_sub(seconds[row].wrapping_mul(1_000_000_000));
+                let ticks = whole.ticks.saturating_add(rest.div_euclid(100));
+                Nanoseconds { ticks, beyond: rest.rem_euclid(100) as i8, ..whole }
+            }
+        };
+        if (0..array.len()).any(|row| !time(row).is_in_range() && array.is_valid(row)) {
+            return Err(self.refuse(field, &format!("holds a value that no {} can", kind.name())));
+        }
+        let storage = match field.data_type() {
+            _ if seconds.is_some() => TimeStorage::Nanoseconds,
+            // Parquet's own timestamps and times have no seconds.
+            DataType::Timestamp(TimeUnit::Second, zone) => {
+                TimeStorage::Arrow(DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))
+            }
+            DataType::Time32(TimeUnit::Second) => TimeStorage::Arrow(DataType::Time32(TimeUnit::Millisecond)),
+            own => return Ok((Field::new(field.name(), own.clone(), true), array.clone())),
+        };
+        let cells =
+            (0..array.len()).map(|row| if array.is_null(row) { Cell::Null } else { time(row).cell() });
+        Ok((storage.field(kind, field.name()), storage.build(kind, cells)?))
     }
 
-    pub fn column(&self, field: &Field, array: &ArrayRef) -> Result<(Field, ArrayRef)> {
+    /// `seconds` is the same column with its INT96 times in seconds, if it has any.
+    pub fn column(
+        &self,
+        field: &Field,
+        array: &ArrayRef,
+        seconds: Option<&ArrayRef>,
+    ) -> Result<(Field, ArrayRef)> {
         let column = (field, array);
         match field.data_type() {
-            DataType::Timestamp(unit, _) => {
-                let values = integers(array);
-                self.times(column, |row| i128::from(values[row]) * nanoseconds(unit))
-            }
-            DataType::Time32(unit) | DataType::Time64(unit) => {
-                let values = integers(array);
-                let span = |row: usize| {
-                    self.ticks(field, i128::from(values[row]) * nanoseconds(unit)).map(Cell::TimeSpan)
-                };
-                self.build(column, InterimType::TimeSpan, span)
-            }
+            DataType::Timestamp(unit, _)
+            | DataType::Time32(unit)
+            | DataType::Time64(unit)
+            | DataType::Duration(unit) => self.times(column, *unit, seconds),
             DataType::Date32 => self.build(column, InterimType::Date, |row| {
-                let days = array.as_primitive::<Date32Type>().value(row);
-                let since_year_1 = i64::from(days) + UNIX_EPOCH_TICKS / TICKS_PER_DAY;
-                (0..=MAX_TICKS / TICKS_PER_DAY).contains(&since_year_1).then_some(Cell::Date(days))
+                date(array.as_primitive::<Date32Type>().value(row).into())
             }),
+            DataType::Date64 => {
+                let counts = integers(array);
+                self.build(column, InterimType::Date, |row| {
+                    date(counts[row] / MILLISECONDS_PER_DAY)
+                        .filter(|_| counts[row] % MILLISECONDS_PER_DAY == 0)
+                })
+            }
             DataType::Float16 => self.build(column, InterimType::Single, |row| {
                 Some(Cell::Single(array.as_primitive::<Float16Type>().value(row).to_f32()))
             }),
@@ -119,7 +130,7 @@ impl Converter<'_> {
                 })
             }
             DataType::List(_) | DataType::Struct(_) | DataType::Map(..) => {
-                let texts = self.json(field, array)?;
+                let texts = self.json(field, array, seconds)?;
                 self.build(column, InterimType::Json, |row| Some(Cell::Json(&texts[row])))
             }
             other => match InterimType::of(field) {
@@ -132,14 +143,15 @@ impl Converter<'_> {
     }
 
     /// Each value as JSON text.
-    fn json(&self, field: &Field, array: &ArrayRef) -> Result<Vec<String>> {
+    fn json(&self, field: &Field, array: &ArrayRef, seconds: Option<&ArrayRef>) -> Result<Vec<String>> {
         let quoted = |text: &str| serde_json::Value::from(text).to_string();
         let spans = |offsets: &[i32]| {
             offsets.windows(2).map(|ends| ends[0] as usize..ends[1] as usize).collect::<Vec<Range<_>>>()
         };
         let mut texts: Vec<String> = match field.data_type() {
             DataType::List(item) => {
-                let items = self.json(item, array.as_list::<i32>().values())?;
+                let seconds = seconds.map(|seconds| seconds.as_list::<i32>().values());
+                let items = self.json(item, array.as_list::<i32>().values(), seconds)?;
                 spans(array.as_list::<i32>().offsets())
                     .into_iter()
                     .map(|span| format!("[{}]", items[span].join(",")))
@@ -149,7 +161,10 @@ impl Converter<'_> {
                 let map = array.as_map();
                 let (key, value) = map.entries_fields();
                 let as_name = |key: String| if key.starts_with('"') { key } else { quoted(&key) };
-                let pairs = self.json(key, map.keys())?.into_iter().zip(self.json(value, map.values())?);
+                let seconds = seconds.map(|seconds| seconds.as_map());
+                let keys = self.json(key, map.keys(), seconds.map(|seconds| seconds.keys()))?;
+                let values = self.json(value, map.values(), seconds.map(|seconds| seconds.values()))?;
+                let pairs = keys.into_iter().zip(values);
                 let pairs: Vec<String> =
                     pairs.map(|(key, value)| format!("{}:{value}", as_name(key))).collect();
                 spans(map.offsets())
@@ -159,8 +174,10 @@ impl Converter<'_> {
             }
             DataType::Struct(fields) => {
                 let members = fields.iter().zip(array.as_struct().columns());
-                let members =
-                    members.map(|(field, array)| Ok((quoted(field.name()), self.json(field, array)?)));
+                let members = members.enumerate().map(|(index, (field, array))| {
+                    let seconds = seconds.map(|seconds| seconds.as_struct().column(index));
+                    Ok((quoted(field.name()), self.json(field, array, seconds)?))
+                });
                 let members = members.collect::<Result<Vec<_>>>()?;
                 let pairs = |row: usize| {
                     members.iter().map(|(name, texts)| format!("{name}:{}", texts[row])).collect::<Vec<_>>()
@@ -168,31 +185,12 @@ impl Converter<'_> {
                 (0..array.len()).map(|row| format!("{{{}}}", pairs(row).join(","))).collect()
             }
             _ => {
-                let (field, array) = self.column(field, array)?;
+                let (field, array) = self.column(field, array, seconds)?;
                 let column = Column::new(&field, &array)?;
                 (0..array.len()).map(|row| column.cell(row).to_json().to_string()).collect()
             }
         };
         (0..array.len()).filter(|&row| array.is_null(row)).for_each(|row| texts[row] = "null".to_owned());
         Ok(texts)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
-
-        #[test]
-        fn times_within_64_bits_and_beyond_give_the_same_ticks(ticks in -(1i64 << 58)..1 << 58, rest in 0..3i128) {
-            let (meter, field) = (Meter::default(), Field::new("at", DataType::Null, true));
-            let found = Converter { file: "", meter: &meter }.ticks(&field, i128::from(ticks) * 100 + rest);
-            prop_assert_eq!((found, meter.warnings().is_empty()), (Some(ticks), rest == 0));
-        }
     }
 }

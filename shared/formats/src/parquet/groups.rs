@@ -1,21 +1,23 @@
 //! Encodes batches as row groups, several columns at once.
 
+use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::SchemaRef;
+use arrow_schema::{DataType, Field, Schema, SchemaRef};
 use gristmill_connector::Scratch;
-use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::{
     ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
-use parquet::basic::Compression;
+use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
+use parquet::basic::{Compression, Type};
 use parquet::errors::Result;
 use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
+use super::int96;
 use super::spill::Spill;
 use crate::compression::Output;
 
@@ -42,6 +44,20 @@ pub(super) struct Groups {
     spilled: Arc<Scratch>,
 }
 
+/// Parquet has no type for a duration and no place for a zone. Arrow's readers take both from this note.
+fn note_for_arrow(schema: &Schema) -> Option<Schema> {
+    let is_needed = |field: &Field| match (field.data_type(), int96::read_as(field)) {
+        (DataType::Duration(_), _) | (_, Some(DataType::Timestamp(_, Some(_)))) => true,
+        (DataType::Timestamp(_, Some(zone)), _) => zone.as_ref() != "UTC",
+        _ => false,
+    };
+    let noted = |field: &Field| {
+        int96::read_as(field).map_or(field.clone(), |kind| Field::new(field.name(), kind, true))
+    };
+    let fields = || schema.fields().iter().map(AsRef::as_ref);
+    fields().any(is_needed).then(|| Schema::new(fields().map(noted).collect::<Vec<_>>()))
+}
+
 impl Groups {
     /// No column of `schema` is nested.
     pub fn new(output: Output, schema: SchemaRef, compression: Compression) -> Result<Self> {
@@ -61,14 +77,26 @@ impl Groups {
                 .set_offset_index_disabled(true);
             options = options.with_page_store_factory(Arc::new(Spill(spilled.clone())));
         } else {
-            for field in schema.fields().iter().filter(|field| field.data_type().is_primitive()) {
+            let is_number =
+                |field: &Field| field.data_type().is_primitive() || int96::read_as(field).is_some();
+            for field in schema.fields().iter().filter(|field| is_number(field)) {
                 let path = field.name().as_str().into();
                 properties = properties.set_column_dictionary_page_size_limit(path, DICTIONARY_OF_NUMBERS);
             }
         }
-        let options = options.with_properties(properties.build());
-        let (file, factory) =
-            ArrowWriter::try_new_with_options(output, schema, options)?.into_serialized_writer()?;
+        for field in schema.fields().iter().filter(|field| int96::read_as(field).is_some()) {
+            // The order of its bytes is not that of its times.
+            properties = properties
+                .set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::None);
+        }
+        let mut properties = properties.build();
+        let options = options.with_properties(properties.clone());
+        let (_, factory) = ArrowWriter::try_new_with_options(io::sink(), schema.clone(), options)?
+            .into_serialized_writer()?;
+        if let Some(note) = note_for_arrow(&schema) {
+            add_encoded_arrow_schema_to_metadata(&note, &mut properties);
+        }
+        let file = SerializedFileWriter::new(output, int96::declare(&schema)?, Arc::new(properties))?;
         Ok(Self { file, factory, columns: Vec::new(), rows: 0, spilled })
     }
 
@@ -97,9 +125,14 @@ impl Groups {
         if std::mem::take(&mut self.rows) == 0 {
             return Ok(());
         }
+        let declared = self.file.schema_descr().columns().to_vec();
         let mut group = self.file.next_row_group()?;
-        for column in self.columns.drain(..) {
-            column.close()?.append_to_row_group(&mut group)?;
+        for (column, declared) in self.columns.drain(..).zip(declared) {
+            let mut chunk = column.close()?;
+            if declared.physical_type() == Type::INT96 {
+                chunk.close_mut().metadata = int96::relabel(&chunk.close().metadata, declared)?;
+            }
+            chunk.append_to_row_group(&mut group)?;
         }
         self.spilled.clear();
         group.close().map(drop)

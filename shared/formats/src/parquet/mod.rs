@@ -3,8 +3,10 @@
 mod blocks;
 mod columns;
 mod groups;
+mod int96;
 mod pages;
 mod reader;
+mod schema;
 mod spill;
 mod writer;
 

@@ -4,18 +4,19 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::{DataType, Schema, TimeUnit};
-use gristmill_connector::{Error, Meter, Piece, Result};
+use gristmill_connector::{Error, Piece, Result};
 use gristmill_rows::{Layout, Origin, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::basic::Type;
-use parquet::file::metadata::{ColumnChunkMetaData, RowGroupMetaData};
+use parquet::file::metadata::{
+    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
+};
 
-use super::columns::{Converter, integers};
+use super::columns::Converter;
 use super::pages::Pages;
+use super::schema;
 use crate::stored::Stored;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
@@ -25,12 +26,35 @@ struct Readers {
     /// year 2262. These columns are read again as seconds, and the two together give every digit.
     int96: Vec<usize>,
     seconds: Option<ParquetRecordBatchReader>,
+    /// The rows that its row groups say they have.
+    expected: i64,
+}
+
+/// Some writers leave the footer's count of rows at 0, and the library would then read none.
+fn metadata(pages: &Pages) -> parquet::errors::Result<ParquetMetaData> {
+    let metadata = ParquetMetaDataReader::new().parse_and_finish(pages)?;
+    let rows = metadata.row_groups().iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add);
+    let file = metadata.file_metadata();
+    if file.num_rows() == rows {
+        return Ok(metadata);
+    }
+    let file = FileMetaData::new(
+        file.version(),
+        rows,
+        file.created_by().map(str::to_owned),
+        file.key_value_metadata().cloned(),
+        file.schema_descr_ptr(),
+        file.column_orders().cloned(),
+    );
+    Ok(ParquetMetaData::new(file, metadata.row_groups().to_vec()))
 }
 
 fn open(pages: &Pages) -> parquet::errors::Result<Readers> {
-    // Arrow's own metadata would bring dictionaries, views and other forms of the same values.
-    let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
-    let metadata = ArrowReaderMetadata::load(pages, options.clone())?;
+    let parquet = Arc::new(metadata(pages)?);
+    let read_as = |schema| {
+        ArrowReaderMetadata::try_new(parquet.clone(), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
+    };
+    let metadata = read_as(schema::of(parquet.file_metadata())?)?;
     pages.blocks().make_room_for(metadata.parquet_schema().num_columns());
     let groups = metadata.metadata().row_groups().iter();
     // A long text that repeats is stored once, and is read for each row.
@@ -47,28 +71,17 @@ fn open(pages: &Pages) -> parquet::errors::Result<Readers> {
             .with_batch_size(batch_rows)
     };
 
-    let roots = metadata.parquet_schema().root_schema().get_fields();
-    let is_int96 =
-        |&index: &usize| roots[index].is_primitive() && roots[index].get_physical_type() == Type::INT96;
-    let int96: Vec<usize> = (0..roots.len()).filter(is_int96).collect();
+    let (in_seconds, int96) = schema::with_int96_in_seconds(metadata.schema(), parquet.file_metadata());
     let mut seconds = None;
     if !int96.is_empty() {
-        let mut fields: Vec<_> =
-            metadata.schema().fields().iter().map(|field| field.as_ref().clone()).collect();
-        int96
-            .iter()
-            .for_each(|&index| fields[index].set_data_type(DataType::Timestamp(TimeUnit::Second, None)));
-        let hinted = ArrowReaderMetadata::try_new(
-            metadata.metadata().clone(),
-            options.with_schema(Arc::new(Schema::new(fields))),
-        )?;
         let only = ProjectionMask::roots(metadata.parquet_schema(), int96.iter().copied());
-        seconds = Some(builder(hinted).with_projection(only).build()?);
+        seconds = Some(builder(read_as(in_seconds)?).with_projection(only).build()?);
     }
-    Ok(Readers { rows: builder(metadata).build()?, int96, seconds })
+    let expected = parquet.file_metadata().num_rows();
+    Ok(Readers { rows: builder(metadata).build()?, int96, seconds, expected })
 }
 
-pub(crate) fn read(file: Arc<dyn Stored>, name: &str, meter: &Meter, emit: Emit) -> Result<()> {
+pub(crate) fn read(file: Arc<dyn Stored>, name: &str, emit: Emit) -> Result<()> {
     let pages = Pages::new(file);
     let damaged = |cause: &dyn Display| {
         let message = format!(
@@ -77,28 +90,26 @@ pub(crate) fn read(file: Arc<dyn Stored>, name: &str, meter: &Meter, emit: Emit)
         pages.failure().unwrap_or(Error::user("ParquetInvalidFile", message))
     };
     let mut readers = open(&pages).map_err(|cause| damaged(&cause))?;
-    let converter = Converter { file: name, meter };
+    let converter = Converter { file: name };
     let mut count = 0;
     loop {
         let batch = match readers.rows.next() {
             Some(batch) => batch.map_err(|cause| damaged(&cause))?,
+            None if count as i64 != readers.expected => {
+                return Err(damaged(&format!("it should have {} rows, and has {count}", readers.expected)));
+            }
             None if count == 0 => RecordBatch::new_empty(readers.rows.schema()),
             None => return Ok(()),
         };
-        let seconds =
-            readers.seconds.as_mut().and_then(Iterator::next).transpose().map_err(|cause| damaged(&cause))?;
+        let seconds = readers
+            .seconds
+            .as_mut()
+            .map(|reader| reader.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(reader.schema()))));
+        let seconds = seconds.transpose().map_err(|cause| damaged(&cause))?;
         let columns = batch.schema_ref().fields().iter().zip(batch.columns()).enumerate().map(
             |(index, (field, array))| {
-                let Some((seconds, at)) =
-                    seconds.as_ref().zip(readers.int96.iter().position(|&int96| int96 == index))
-                else {
-                    return converter.column(field, array);
-                };
-                let (seconds, wrapped) = (integers(seconds.column(at)), integers(array));
-                converter.times((field, array), |row| {
-                    let whole = i128::from(seconds[row]) * 1_000_000_000;
-                    whole + i128::from(wrapped[row].wrapping_sub(whole as i64))
-                })
+                let again = seconds.as_ref().zip(readers.int96.binary_search(&index).ok());
+                converter.column(field, array, again.map(|(seconds, at)| seconds.column(at)))
             },
         );
         let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;

@@ -4,18 +4,18 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use arrow_array::{
-    ArrayRef, BooleanArray, Decimal128Array, RecordBatch, StringArray, TimestampMicrosecondArray,
-};
+use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema, SchemaRef};
-use gristmill_connector::{Error, Meter, Result};
+use gristmill_connector::{Error, Result};
 use gristmill_definitions::Properties;
-use gristmill_expression::time::UNIX_EPOCH_TICKS;
-use gristmill_rows::{Cell, Column, ColumnError, Digits, InterimType, RejectedRow, Rows, assemble};
+use gristmill_rows::{
+    Cell, Column, ColumnError, Digits, InterimType, RejectedRow, Rows, TimeStorage, assemble,
+};
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 
 use super::groups::Groups;
+use super::int96;
 use crate::compression::Output;
 use crate::write::unwritable;
 
@@ -45,6 +45,7 @@ pub(crate) struct Writer {
     /// Until the first batch that has columns opens the file on it.
     output: Output,
     file: Option<Groups>,
+    allows_truncation: bool,
 }
 
 fn failure(error: ParquetError) -> Error {
@@ -55,8 +56,8 @@ fn failure(error: ParquetError) -> Error {
 }
 
 impl Writer {
-    pub fn new(codec: Codec, output: Output) -> Self {
-        Self { codec, output, file: None }
+    pub fn new(codec: Codec, output: Output, allows_truncation: bool) -> Self {
+        Self { codec, output, file: None, allows_truncation }
     }
 
     fn open(&mut self, schema: SchemaRef) -> Result<&mut Groups> {
@@ -67,14 +68,15 @@ impl Writer {
         Ok(self.file.insert(file?))
     }
 
-    pub fn write(&mut self, rows: &Rows, meter: &Meter) -> Result<Vec<RejectedRow>> {
+    pub fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
         if rows.batch.num_columns() == 0 {
             let message = "The row has no columns, which Parquet cannot hold. Give the Copy a mapping.";
             return Ok((0..rows.len()).map(|row| rows.reject(row, None, "InvalidColumn", message)).collect());
         }
         let mut rejected = BTreeMap::new();
-        let columns = Column::of(&rows.batch)?.into_iter().zip(rows.batch.columns());
-        let columns = columns.map(|(column, array)| standard(&column, array, rows, meter, &mut rejected));
+        let columns = rows.batch.schema_ref().fields().iter().zip(rows.batch.columns());
+        let columns =
+            columns.map(|(field, array)| standard(field, array, rows, self.allows_truncation, &mut rejected));
         let mut batch: RecordBatch = assemble(columns.collect::<Result<Vec<_>, ColumnError>>()?, rows.len())?;
         if !rejected.is_empty() {
             let kept: BooleanArray = (0..rows.len()).map(|row| Some(!rejected.contains_key(&row))).collect();
@@ -91,39 +93,26 @@ impl Writer {
 
 /// The column in a type that Parquet has.
 fn standard(
-    column: &Column,
+    field: &Field,
     array: &ArrayRef,
     rows: &Rows,
-    meter: &Meter,
+    allows_truncation: bool,
     rejected: &mut BTreeMap<usize, RejectedRow>,
 ) -> Result<(Field, ArrayRef), ColumnError> {
+    let column = Column::new(field, array)?;
     let (name, cells) = (column.name(), (0..rows.len()).map(|row| column.cell(row)));
     let array: ArrayRef = match column.kind() {
-        InterimType::DateTime | InterimType::DateTimeOffset => {
-            let (mut finer, mut offset) = (false, false);
-            let microseconds = cells.map(|cell| {
-                let (ticks, minutes) = match cell {
-                    Cell::DateTime(ticks) => (ticks, 0),
-                    Cell::DateTimeOffset { utc_ticks, offset_minutes } => (utc_ticks, offset_minutes),
-                    _ => return None,
-                };
-                (finer, offset) = (finer || ticks % 10 != 0, offset || minutes != 0);
-                Some((ticks - UNIX_EPOCH_TICKS).div_euclid(10))
-            });
-            let times: TimestampMicrosecondArray = microseconds.collect();
-            for (_, lost) in
-                [(finer, "their seventh decimal"), (offset, "their offset")].iter().filter(|(met, _)| *met)
-            {
-                meter.warn(format!(
-                    "Times in '{name}' lost {lost}, since Parquet's timestamps are UTC microseconds. To keep it, map the column to String."
-                ));
-            }
-            Arc::new(times.with_timezone_opt((column.kind() == InterimType::DateTimeOffset).then_some("UTC")))
+        _ if matches!(TimeStorage::of(field), TimeStorage::Arrow(_)) => array.clone(),
+        kind @ (InterimType::DateTime | InterimType::DateTimeOffset) => {
+            return Ok((
+                int96::field(name, kind == InterimType::DateTimeOffset),
+                Arc::new(int96::encode(cells)?),
+            ));
         }
         InterimType::Decimal(None) => {
             let unscaled = cells.enumerate().map(|(row, cell)| {
                 let Cell::Decimal(value) = cell else { return None };
-                let exact = value.fit(WIDE_DECIMAL).filter(|(_, rounded)| !rounded);
+                let exact = value.fit(WIDE_DECIMAL).filter(|(_, rounded)| allows_truncation || !rounded);
                 if exact.is_none() {
                     let message = format!("{value} does not fit decimal(38,18). In the mapping, give the sink's column a 'precision' and a 'scale', or the type String.");
                     rejected.entry(row).or_insert(rows.reject(row, Some(name), "TypeConversionFailure", message));

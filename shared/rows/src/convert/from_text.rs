@@ -1,11 +1,17 @@
 //! Reads text as each of the other types.
 
 use base64::prelude::*;
-use gristmill_expression::time::{DateTime, TimeSpan};
+use gristmill_expression::time::{Culture, DateOrder, DateTime, TimeSpan};
 
 use super::number::{parse_decimal, to_float, ungroup};
+use super::spelling::{culture_of, has_one_comma};
 use super::{OUT_OF_RANGE, Refusal, Remarks, Rules, Scratch, decimal_to, time_to};
 use crate::types::{Cell, InterimType};
+
+fn needs_culture(cause: &str, examples: &str, remarks: &mut Remarks) -> Refusal {
+    remarks.needs_culture = true;
+    format!("{cause}. Set 'culture' (such as {examples}) in the column's mapping, or in the 'typeConversionSettings' of the Copy or of the overrides file").into()
+}
 
 impl Rules {
     #[inline]
@@ -59,15 +65,32 @@ impl Rules {
             let time = DateTime::parse_exact(text, pattern, self.culture());
             return time.map_err(|cause| format!("it does not have the given format ({cause})").into());
         }
-        let parsed = DateTime::parse_detailed(text, self.culture()).map_err(|cause| {
-            let culture = self.culture().name();
-            format!(
-                "{cause} (read as {culture}; for another spelling, set the column's 'culture' or 'format')"
-            )
-        })?;
-        remarks.truncated |= parsed.dropped_digits;
-        remarks.guessed |= parsed.ambiguous_order && self.culture.is_none();
-        Ok(parsed.value)
+        const UNSETTLED: &str = "its day or its month may come first, and no date in the column shows which";
+        let (stated, order) = (self.reading_culture(), self.spelling.date_order);
+        let culture = stated.unwrap_or_else(|| culture_of(order.unwrap_or(DateOrder::MonthDayYear)));
+        let (other, contradiction) = match order {
+            Some(DateOrder::DayMonthYear) => {
+                (DateOrder::MonthDayYear, "other dates in the column have the day first")
+            }
+            Some(_) => (DateOrder::DayMonthYear, "other dates in the column have the month first"),
+            None => (DateOrder::DayMonthYear, UNSETTLED),
+        };
+        match DateTime::parse_detailed(text, culture) {
+            Ok(parsed) if parsed.ambiguous_order && stated.is_none() && order.is_none() => {
+                Err(needs_culture(UNSETTLED, "en-GB or en-US", remarks))
+            }
+            Ok(parsed) => {
+                remarks.truncated |= parsed.dropped_digits;
+                Ok(parsed.value)
+            }
+            Err(_) if stated.is_none() && DateTime::parse(text, culture_of(other)).is_ok() => {
+                Err(needs_culture(contradiction, "en-GB or en-US", remarks))
+            }
+            Err(cause) => {
+                let culture = culture.name();
+                Err(format!("{cause} (read as {culture}; for another spelling, set the column's 'culture' or 'format')").into())
+            }
+        }
     }
 
     #[inline]
@@ -93,9 +116,26 @@ impl Rules {
             )
             .into()
         };
-        let plain = ungroup(text, culture, room).ok_or_else(not_a_number)?;
-        // "1,234" is a little over one to half the world.
-        remarks.guessed |= self.culture.is_none() && plain.len() + 1 == text.len() && !plain.contains('.');
+        let is_stated = self.reading_culture().is_some();
+        let Some(plain) = ungroup(text, culture, room) else {
+            let german = Culture::named("de-DE").filter(|_| !is_stated);
+            return Err(
+                match german.and_then(|german| parse_decimal(ungroup(text, german, &mut String::new())?)) {
+                    Some(_) => {
+                        needs_culture("its decimal mark is ',', and that of en-US is '.'", "de-DE", remarks)
+                    }
+                    None => not_a_number(),
+                },
+            );
+        };
+        if !is_stated
+            && !self.spelling.has_decimal_point
+            && has_one_comma(text, plain)
+            && parse_decimal(plain).is_some()
+        {
+            let cause = "its ',' may be a decimal mark or stand between thousands, and no number in the column shows which";
+            return Err(needs_culture(cause, "de-DE or en-US", remarks));
+        }
         let unfit = || if plain.parse::<f64>().is_ok() { OUT_OF_RANGE } else { not_a_number() };
         if matches!(to, InterimType::Single | InterimType::Double) {
             return to_float(plain, to, remarks).ok_or_else(unfit);

@@ -2,12 +2,14 @@
 
 mod from_text;
 mod number;
+pub(crate) mod spelling;
 pub(crate) mod usual;
 
 use gristmill_expression::time::{
     Culture, DateTime, Kind, Pattern, SpanPattern, TICKS_PER_DAY, TimeSpan, UNIX_EPOCH_TICKS,
 };
 pub use number::{json_number, parse_decimal};
+use spelling::Spelling;
 
 use crate::cell::{date_ticks, local_ticks};
 use crate::decimal::POWERS_OF_TEN;
@@ -19,18 +21,22 @@ pub(crate) struct Rules {
     pub allow_truncation: bool,
     pub boolean_as_number: bool,
     pub culture: Option<&'static Culture>,
+    /// For reading where there is no `culture`. It never changes how text is written.
+    pub default_culture: Option<&'static Culture>,
+    /// For reading where there is neither.
+    pub spelling: Spelling,
     pub date: Option<Pattern>,
     pub date_time: Option<Pattern>,
     pub date_time_offset: Option<Pattern>,
     pub time_span: Option<SpanPattern>,
 }
 
-/// What happened on the way to a value that did convert.
+/// What happened on the way to a value.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Remarks {
     pub truncated: bool,
-    /// Only the default culture decided between two readings.
-    pub guessed: bool,
+    /// It was refused since only a culture could say how its column is spelt.
+    pub needs_culture: bool,
 }
 
 /// Room for a value that a cell borrows.
@@ -43,17 +49,30 @@ pub(crate) struct Scratch {
 /// The end of a sentence that starts "... cannot become an Int32: ".
 pub(crate) type Refusal = std::borrow::Cow<'static, str>;
 
+/// A sentence without its full stop.
+pub const TRUNCATION_REMEDY: &str = "To allow that, set 'allowDataTruncation' to true in the 'typeConversionSettings' of the Copy or of the overrides file";
+
 const OUT_OF_RANGE: Refusal = Refusal::Borrowed("it is outside that type's range");
 const UNRELATED: Refusal = Refusal::Borrowed("there is no conversion between these types");
 
 impl Rules {
-    fn culture(&self) -> &'static Culture {
+    pub fn writing_culture(&self) -> &'static Culture {
         self.culture.unwrap_or_else(Culture::en_us)
+    }
+
+    pub fn reading_culture(&self) -> Option<&'static Culture> {
+        self.culture.or(self.default_culture)
+    }
+
+    /// In which text is read.
+    fn culture(&self) -> &'static Culture {
+        self.reading_culture().unwrap_or_else(Culture::en_us)
     }
 
     /// Whether typed values become other text than by default.
     pub fn shapes_text(&self) -> bool {
-        *self != Self { allow_truncation: self.allow_truncation, ..Self::default() }
+        let Self { allow_truncation, default_culture, spelling, .. } = *self;
+        *self != Self { allow_truncation, default_culture, spelling, ..Self::default() }
     }
 
     #[inline]
@@ -64,27 +83,29 @@ impl Rules {
         scratch: &'a mut Scratch,
         remarks: &mut Remarks,
     ) -> Result<Cell<'a>, Refusal> {
-        let mut own = Remarks::default();
+        *remarks = Remarks::default();
         let converted = match (cell, to) {
             (Cell::Null, _) | (Cell::String(_), InterimType::String) => return Ok(cell),
             (_, InterimType::String) => return Ok(Cell::String(self.write(cell, &mut scratch.text))),
-            (Cell::String(text), _) => self.read(text, to, scratch, &mut own)?,
+            (Cell::String(text), _) => self.read(text, to, scratch, remarks)?,
             _ if cell.kind() == to => return Ok(cell),
-            (Cell::Json(text), _) => self.read(text, to, scratch, &mut own)?,
+            (Cell::Json(text), _) => self.read(text, to, scratch, remarks)?,
             (Cell::Date(_) | Cell::DateTime(_) | Cell::DateTimeOffset { .. }, _) => {
-                time_to(time_of(cell).ok_or(OUT_OF_RANGE)?, to, &mut own)?
+                time_to(time_of(cell).ok_or(OUT_OF_RANGE)?, to, remarks)?
             }
-            _ => number_to(cell, to, &mut scratch.text, &mut own)?,
+            (Cell::Nanoseconds(_), _) => {
+                remarks.truncated = true;
+                time_to(time_of(cell).ok_or(UNRELATED)?, to, remarks)?
+            }
+            _ => number_to(cell, to, &mut scratch.text, remarks)?,
         };
-        if own.truncated && !self.allow_truncation {
-            return Err("part of it would be lost, and 'allowDataTruncation' is not true".into());
+        if remarks.truncated && !self.allow_truncation {
+            return Err(format!("part of it would be lost. {TRUNCATION_REMEDY}").into());
         }
-        remarks.truncated |= own.truncated;
-        remarks.guessed |= own.guessed;
         Ok(converted)
     }
 
-    fn pattern(&self, kind: InterimType) -> Option<&Pattern> {
+    pub fn pattern(&self, kind: InterimType) -> Option<&Pattern> {
         match kind {
             InterimType::Date => self.date.as_ref(),
             InterimType::DateTime => self.date_time.as_ref(),
@@ -95,10 +116,14 @@ impl Rules {
 
     fn write<'a>(&self, cell: Cell, out: &'a mut String) -> &'a str {
         out.clear();
-        let point = self.culture().decimal_separator();
+        let culture = self.writing_culture();
+        let point = culture.decimal_separator();
         match (cell, self.pattern(cell.kind()).zip(time_of(cell)), &self.time_span) {
-            (_, Some((pattern, time)), _) => time.format(pattern, self.culture(), out),
-            (Cell::TimeSpan(ticks), _, Some(pattern)) => TimeSpan(ticks).format(pattern, self.culture(), out),
+            (_, Some((pattern, time)), _) => time.format(pattern, culture, out),
+            (Cell::TimeSpan(ticks), _, Some(pattern)) => TimeSpan(ticks).format(pattern, culture, out),
+            (Cell::Nanoseconds(time), _, Some(pattern)) if time.kind == InterimType::TimeSpan => {
+                TimeSpan(time.ticks).format(pattern, culture, out)
+            }
             (Cell::Boolean(flag), ..) if self.boolean_as_number => out.push(if flag { '1' } else { '0' }),
             (Cell::Decimal(value), ..) => value.write(point, out),
             (Cell::Single(_) | Cell::Double(_), ..) if point != '.' => {
@@ -114,6 +139,7 @@ fn time_of(cell: Cell) -> Option<DateTime> {
     match cell {
         Cell::Date(days) => DateTime::new(date_ticks(days), Kind::Unspecified),
         Cell::DateTime(ticks) => DateTime::new(ticks, Kind::Utc),
+        Cell::Nanoseconds(time) => time_of(time.cut()),
         Cell::DateTimeOffset { utc_ticks, offset_minutes } => {
             DateTime::new(local_ticks(utc_ticks, offset_minutes), Kind::Offset(offset_minutes))
         }
@@ -199,13 +225,11 @@ mod tests {
     use super::*;
     use crate::types::Digits;
 
-    /// The result as text, with `~` for a truncation and `?` for a guess, or `!` and the refusal.
+    /// The result as text, with `~` for a truncation, or `!` and the refusal.
     fn outcome(rules: &Rules, cell: Cell, to: InterimType) -> std::string::String {
         let mut remarks = Remarks::default();
         match rules.convert(cell, to, &mut Scratch::default(), &mut remarks) {
-            Ok(cell) => {
-                cell.text() + &"~".repeat(remarks.truncated.into()) + &"?".repeat(remarks.guessed.into())
-            }
+            Ok(cell) => cell.text() + &"~".repeat(remarks.truncated.into()),
             Err(refusal) => format!("!{refusal}"),
         }
     }
@@ -231,10 +255,13 @@ mod tests {
             (text("1.5"), Int32, "!whole"),
             (text("2147483648"), Int32, "!range"),
             (text("1,234,567.5"), Double, "1234567.5"),
-            (text("1,234"), Int32, "1234?"),
+            (text("1,234"), Int32, "!culture"),
             (text("1,5"), Double, "!culture"),
             (text("9007199254740993"), Double, "9.007199254740992E+15~"),
             (text("0.10000000000000001"), Double, "0.1"),
+            (text("0.12345678901234567"), Double, "0.12345678901234566~"),
+            (text("1.000000000000000056e-01"), Double, "0.1"),
+            (text("0.123456789"), InterimType::Single, "0.12345679~"),
             (text("1e999"), Double, "!range"),
             (text("-Infinity"), Double, "-Infinity"),
             (text(" "), Int32, ""),
@@ -242,12 +269,12 @@ mod tests {
             (text("9999-12-31 23:59:59.9999999"), DateTime, "9999-12-31 23:59:59.9999999"),
             (text("2024-01-01T01:00+01:00"), DateTime, "2024-01-01 00:00:00.0000000~"),
             (text("2024-01-01T01:00+01:00"), DateTimeOffset, "2024-01-01 01:00:00.0000000 +01:00"),
-            (text("3/4/2024"), Date, "2024-03-04?"),
+            (text("3/4/2024"), Date, "!culture"),
             (text("13/4/2024"), Date, "!culture"),
             (text("1.02:03:04.5"), TimeSpan, "1.02:03:04.5000000"),
             (text("AAE="), Bytes, "AAE="),
         ];
-        check(&Rules::default(), &cases);
+        check(&Rules { allow_truncation: true, ..Rules::default() }, &cases);
     }
 
     #[test]
@@ -262,7 +289,7 @@ mod tests {
             (Cell::Boolean(true), Int16, "1"),
             (Cell::Int32(1), DateTime, "!no conversion"),
         ];
-        check(&Rules::default(), &cases);
+        check(&Rules { allow_truncation: true, ..Rules::default() }, &cases);
         let strict = Rules::default();
         check(
             &strict,

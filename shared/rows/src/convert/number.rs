@@ -66,23 +66,41 @@ pub(super) fn ungroup<'a>(text: &'a str, culture: &Culture, room: &'a mut String
 /// `None` if it is no number, or too large.
 #[inline]
 pub(super) fn to_float(text: &str, to: InterimType, remarks: &mut Remarks) -> Option<Cell<'static>> {
-    // The digits that always survive, and the most that printing a value of the type gives.
-    let (cell, wide, safe, printed) = match to {
-        InterimType::Single => text.parse().map(|value| (Cell::Single(value), value.into(), 6, 9)).ok()?,
-        _ => text.parse().map(|value: f64| (Cell::Double(value), value, 15, 17)).ok()?,
+    // The digits that always survive.
+    let (cell, wide, safe) = match to {
+        InterimType::Single => text.parse().map(|value| (Cell::Single(value), value.into(), 6)).ok()?,
+        _ => text.parse().map(|value: f64| (Cell::Double(value), value, 15)).ok()?,
     };
-    let mantissa = || text.split(['e', 'E']).next().unwrap_or_default().trim_matches(['-', '+', '0', '.']);
     if !wide.is_finite() {
         return (!text.contains(|c: char| c.is_ascii_digit())).then_some(cell);
     } else if wide == 0.0 {
-        remarks.truncated |= !mantissa().is_empty();
+        remarks.truncated |= significant(text).next().is_some();
     } else if text.len() > safe {
         remarks.truncated |= match text.parse::<i128>() {
             Ok(integer) => wide as i128 != integer,
-            Err(_) => mantissa().bytes().filter(u8::is_ascii_digit).count() > printed,
+            Err(_) => !is_spelling_of(text, cell, wide),
         };
     }
     Some(cell)
+}
+
+/// A number's digits from the first to the last that is not zero.
+fn significant(text: &str) -> impl Iterator<Item = u8> {
+    let mantissa = text.split(['e', 'E']).next().unwrap_or_default();
+    mantissa.trim_matches(['-', '+', '0', '.']).bytes().filter(u8::is_ascii_digit)
+}
+
+/// Whether `text` is what a program would print for the float: its shortest digits, or its value
+/// rounded to as many as `text` has.
+fn is_spelling_of(text: &str, float: Cell, wide: f64) -> bool {
+    /// The exact value of a Double has no more.
+    const MOST_DIGITS: usize = 767;
+    let mut buffer = zmij::Buffer::new();
+    let shortest = if let Cell::Single(value) = float { buffer.format(value) } else { buffer.format(wide) };
+    significant(text).eq(significant(shortest)) || {
+        let decimals = significant(text).take(MOST_DIGITS).count().saturating_sub(1);
+        significant(text).eq(significant(&format!("{wide:.decimals$e}")))
+    }
 }
 
 /// The narrowest of Int64, Double and Decimal that holds a JSON number; else the number itself.

@@ -1,30 +1,49 @@
-//! Adds, picks and converts columns.
+//! Adds and picks columns, and says how each is to be converted.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{Array, ArrayRef, BooleanArray, NullArray, StringArray};
+use arrow_array::{ArrayRef, NullArray, StringArray};
 use arrow_schema::Field;
 use gristmill_definitions::alternatives;
-use gristmill_expression::time::Culture;
 use gristmill_expression::{same_name, suggest};
 
+use super::evidence::{self, Purpose, Questions, holds_text};
+use super::retyping::Retyping;
 use super::{Added, Mapped, Mapping, MappingError, Selector, Translator, Typing};
 use crate::batch::{Rows, assemble};
 use crate::column::Column;
-use crate::convert::{Remarks, Scratch, usual};
+use crate::column_builder::ColumnBuilder;
+use crate::convert::Rules;
+use crate::convert::spelling::Spelling;
 use crate::field::ColumnError;
+use crate::time_storage::TimeStorage;
 use crate::types::{Cell, InterimType};
-use crate::values::Values;
 
 pub(super) type Built = (Field, ArrayRef);
 
-/// For each row that has one, its first failure: the column and the message.
-type Failures = BTreeMap<usize, (String, String)>;
+/// A source's column, under the sink's name for it, before it is converted.
+pub(super) struct Picked<'a> {
+    column: Built,
+    mapping: Option<&'a Mapping>,
+    steps: Vec<Typing>,
+    spelling: Spelling,
+    /// Whether some of its texts cannot be read until more of the source has been seen.
+    pub waits: bool,
+}
 
-/// What people and programs write where there is no value.
-const NULLS: [&str; 7] = ["null", "none", "na", "n/a", "#n/a", "\\N", "-"];
+fn is_alike(one: &str, other: &str) -> bool {
+    same_name(one.trim(), other.trim())
+}
+
+/// For each row, the first value that any of the columns at `indexes` has.
+fn coalesce(rows: &Rows, indexes: &[usize]) -> Result<Built, ColumnError> {
+    let (columns, mut builder) = (Column::of(&rows.batch)?, ColumnBuilder::inferring());
+    for row in 0..rows.len() {
+        let mut cells = indexes.iter().map(|&index| columns[index].cell(row));
+        builder.push(cells.find(|cell| *cell != Cell::Null).unwrap_or(Cell::Null))?;
+    }
+    Ok(builder.finish(""))
+}
 
 fn column_at(rows: &Rows, index: usize) -> Built {
     (rows.batch.schema_ref().field(index).clone(), rows.batch.column(index).clone())
@@ -63,18 +82,26 @@ impl Translator {
 
     fn named(&self, rows: &Rows, name: &str, warnings: &mut Vec<String>) -> Result<Built, MappingError> {
         let names = || rows.batch.schema_ref().fields().iter().map(|field| field.name().as_str());
-        if let Some(index) = names().position(|known| known == name) {
+        let exact = names().position(|known| known == name);
+        if let Some(index) = exact.filter(|_| self.source.fixed_schema) {
             return Ok(column_at(rows, index));
         }
+        let is_unmapped = |known: &str| self.mappings.iter().all(|mapping| mapping.label != known);
+        let alike = names().enumerate().filter(|(_, known)| *known != name && is_alike(known, name));
         if !self.source.fixed_schema {
-            let unmapped =
-                names().filter(|known| self.mappings.iter().all(|mapping| mapping.label != *known));
-            warnings.extend(suggest(name, unmapped).map(|meant| {
-                format!("Rows without the mapped column '{name}' give null. Did you mean '{meant}'?")
-            }));
-            return Ok(nulls(rows));
+            // Each row may spell the name its own way.
+            let others = alike.filter(|(_, known)| is_unmapped(known)).map(|(index, _)| index);
+            return Ok(match exact.into_iter().chain(others).collect::<Vec<_>>()[..] {
+                [] => {
+                    warnings.extend(suggest(name, names().filter(|known| is_unmapped(known))).map(|meant| {
+                        format!("Rows without the mapped column '{name}' give null. Did you mean '{meant}'?")
+                    }));
+                    nulls(rows)
+                }
+                [only] => column_at(rows, only),
+                ref several => coalesce(rows, several)?,
+            });
         }
-        let alike = names().enumerate().filter(|(_, known)| same_name(known.trim(), name.trim()));
         if let [(index, _)] = alike.collect::<Vec<_>>()[..] {
             return Ok(column_at(rows, index));
         }
@@ -100,7 +127,9 @@ impl Translator {
             _ if width == self.added.len() && rows.is_empty() => Ok(nulls(rows)),
             // A search for each of many columns would cost their square.
             Selector::Name(name)
-                if position < width && rows.batch.schema_ref().field(position).name() == name =>
+                if self.source.fixed_schema
+                    && position < width
+                    && rows.batch.schema_ref().field(position).name() == name =>
             {
                 Ok(column_at(rows, position))
             }
@@ -115,70 +144,90 @@ impl Translator {
         }
     }
 
-    pub(super) fn map_columns(&self, rows: Rows, mapped: &mut Mapped) -> Result<Rows, MappingError> {
+    /// `None` if the columns go through as they are.
+    pub(super) fn pick_columns(
+        &self,
+        rows: &Rows,
+        purpose: Purpose,
+        mapped: &mut Mapped,
+    ) -> Result<Option<Vec<Picked<'_>>>, MappingError> {
         let shaped = self.sink_is_text && self.rules.shapes_text();
         let as_text = shaped.then(|| Typing { kind: Some(InterimType::String), rules: self.rules.clone() });
-        if !self.has_mapping() && self.sink_structure.is_empty() && !shaped {
-            return Ok(rows);
+        if !self.has_mapping() && self.sink_structure.is_empty() && !shaped && !self.sink_converts_text {
+            return Ok(None);
         }
-        let mut failures = Failures::new();
         let mut columns = Vec::new();
         for (position, mapping) in self.mappings.iter().enumerate() {
-            let mut column = self.pick(&rows, position, mapping, mapped)?;
-            for step in self.steps(mapping) {
-                let step = self.with_date_order(step, &column, &mapping.label, mapped);
-                column = convert(column, &mapping.label, &step, &mut failures, &mut mapped.warnings)?;
-            }
-            columns.push((column.0.with_name(&mapping.name), column.1));
+            let (field, array) = self.pick(rows, position, mapping, mapped)?;
+            columns.push(((field.with_name(&mapping.name), array), Some(mapping), self.steps(mapping)));
         }
         for index in (0..rows.batch.num_columns()).filter(|_| !self.has_mapping()) {
-            let column = column_at(&rows, index);
-            let name = column.0.name().clone();
+            let (column, structure) = (column_at(rows, index), || self.sink_structure.iter());
+            let declared = structure().find(|(known, _)| known == column.0.name());
             let declared =
-                self.sink_structure.iter().find(|(known, _)| *known == name).map(|(_, typing)| typing);
-            columns.push(match declared.or(as_text.as_ref()) {
-                Some(typing) => {
-                    let typing = self.with_date_order(typing.clone(), &column, &name, mapped);
-                    convert(column, &name, &typing, &mut failures, &mut mapped.warnings)?
-                }
-                None => column,
-            });
+                declared.or_else(|| structure().find(|(known, _)| is_alike(known, column.0.name())));
+            let steps =
+                declared.map(|(_, typing)| typing).or(as_text.as_ref()).cloned().into_iter().collect();
+            columns.push((column, None, steps));
         }
-        let mut batch = assemble(columns, rows.len())?;
-        let mut origin = rows.origin.clone();
-        if !failures.is_empty() {
-            let kept: BooleanArray = (0..rows.len()).map(|row| Some(!failures.contains_key(&row))).collect();
-            batch = arrow_select::filter::filter_record_batch(&batch, &kept).map_err(ColumnError::from)?;
-            let mut kept = kept.values().iter();
-            origin.positions.retain(|_| kept.next() == Some(true));
-            let reject = |(row, (column, message)): (usize, (String, String))| {
-                rows.reject(row, Some(&column), "TypeConversionFailure", message)
-            };
-            mapped.rejected.extend(failures.into_iter().map(reject));
-        }
-        Ok(Rows { layout: rows.layout, batch, origin })
+        let picked = columns.into_iter().map(|(column, mapping, steps)| {
+            let (spelling, waits) =
+                self.evidence.weigh(column.0.name(), &column, self.questions(&steps), purpose)?;
+            Ok(Picked { column, mapping, steps, spelling, waits })
+        });
+        picked.collect::<Result<_, _>>().map(Some)
     }
 
-    /// A stated culture or format always wins.
-    fn with_date_order(
-        &self,
-        mut typing: Typing,
-        (_, array): &Built,
-        label: &str,
-        mapped: &mut Mapped,
-    ) -> Typing {
-        if let Some(to @ (InterimType::Date | InterimType::DateTime | InterimType::DateTimeOffset)) =
-            typing.kind
-            && typing.rules.culture.is_none()
-            && typing.rules.reads_usually(to)
-            && self.date_orders.is_day_first(label, array)
-        {
-            typing.rules.culture = Culture::named("en-GB");
-            mapped.warnings.push(format!(
-                "The dates in '{label}' have the day before the month, and were read so. Set 'culture'."
-            ));
+    /// What a column's texts must show, since the definition does not say it.
+    fn questions(&self, steps: &[Typing]) -> Questions {
+        use InterimType::{Date, DateTime, DateTimeOffset, Decimal, Double, Single};
+        match reading_step(steps) {
+            Some((_, rules)) if rules.reading_culture().is_some() => Questions::default(),
+            Some((kind, rules)) => Questions {
+                date_order: matches!(kind, Date | DateTime | DateTimeOffset) && rules.pattern(kind).is_none(),
+                decimal_mark: kind.range().is_some() || matches!(kind, Decimal(_) | Single | Double),
+            },
+            None => {
+                let mut rules = steps.iter().map(|step| &step.rules).chain([&self.rules]);
+                let asks = self.sink_converts_text && rules.all(|rules| rules.reading_culture().is_none());
+                Questions { date_order: asks, decimal_mark: asks }
+            }
         }
-        typing
+    }
+
+    pub(super) fn convert_columns(
+        &self,
+        rows: &Rows,
+        picked: Vec<Picked>,
+        mapped: &mut Mapped,
+    ) -> Result<Rows, MappingError> {
+        let (mut retyping, mut columns) = (Retyping::new(rows), Vec::new());
+        for Picked { mut column, mapping, mut steps, spelling, .. } in picked {
+            let label = mapping.map_or(column.0.name(), |mapping| &mapping.label).clone();
+            let is_own_text = holds_text(InterimType::of(&column.0)?) && reading_step(&steps).is_none();
+            for step in &mut steps {
+                step.rules.spelling = spelling;
+                column = retyping.convert(column, &label, step)?;
+            }
+            let kind = InterimType::of(&column.0)?;
+            if mapping.is_some_and(|mapping| mapping.in_microseconds)
+                && let Some(storage) = TimeStorage::microseconds(kind)
+            {
+                column = retyping.store(column, &label, &storage, &self.rules)?;
+            } else if self.sink_converts_text && holds_text(kind) {
+                let culture = match is_own_text {
+                    true => steps
+                        .iter()
+                        .map(|step| step.rules.culture)
+                        .find(|own| *own != self.rules.culture)
+                        .flatten(),
+                    false => steps.last().map(|step| step.rules.writing_culture()),
+                };
+                evidence::record(&mut column.0, culture, spelling);
+            }
+            columns.push(column);
+        }
+        Ok(retyping.finish(columns, &mut mapped.rejected)?)
     }
 
     /// The conversions from the source's value to the sink's. A format or a culture belongs to
@@ -200,72 +249,7 @@ impl Translator {
     }
 }
 
-fn convert(
-    (field, array): Built,
-    label: &str,
-    typing: &Typing,
-    failures: &mut Failures,
-    warnings: &mut Vec<String>,
-) -> Result<Built, ColumnError> {
-    let column = Column::new(&field, &array)?;
-    let fits = |to: &InterimType| {
-        column.kind() == *to
-            || matches!((column.kind(), to), (InterimType::Decimal(_), InterimType::Decimal(None)))
-    };
-    let Some(to) = typing.kind.filter(|to| !fits(to)) else { return Ok((field, array)) };
-    let mut values = Values::new(to, array.len());
-    let (mut scratch, mut remarks) = (Scratch::default(), Remarks::default());
-    let texts = array
-        .as_string_opt()
-        .filter(|_| column.kind() == InterimType::String && typing.rules.reads_usually(to));
-    while values.len() < array.len() {
-        if let Some(texts) = texts {
-            push_usual(texts, &mut values)?;
-        }
-        let row = values.len();
-        if row == array.len() {
-            break;
-        }
-        let cell = column.cell(row);
-        values.push(typing.rules.convert(cell, to, &mut scratch, &mut remarks).unwrap_or_else(
-            |refusal| {
-                let shown: String = cell.text().chars().take(100).collect();
-                let is_null = NULLS.iter().any(|null| null.eq_ignore_ascii_case(shown.trim()));
-                let hint =
-                    if is_null { " If it stands for no value, make it the text's 'nullValue'." } else { "" };
-                let message = format!("'{shown}' cannot be converted to {}: {refusal}.{hint}", to.name());
-                failures.entry(row).or_insert((label.to_owned(), message));
-                Cell::Null
-            },
-        ))?;
-    }
-    if remarks.truncated {
-        warnings.push(format!(
-            "Values of '{label}' lost digits, a time or an offset in becoming {}. To refuse such rows, set 'allowDataTruncation' to false.",
-            to.name()
-        ));
-    }
-    if remarks.guessed {
-        warnings.push(format!(
-            "Values of '{label}' can be read in two ways, and were read as en-US: the month before the day, and ',' between thousands. To be sure, set 'culture'."
-        ));
-    }
-    Ok((to.field(field.name()), values.finish()))
-}
-
-/// Converts the texts that `values` lacks, up to the first with an unusual spelling.
-fn push_usual(texts: &StringArray, values: &mut Values) -> Result<(), ColumnError> {
-    usual::for_type!(
-        values.kind(),
-        |to| {
-            for row in values.len()..texts.len() {
-                let Some(cell) = usual::read(texts.value(row), to).filter(|_| texts.is_valid(row)) else {
-                    break;
-                };
-                values.push(cell)?;
-            }
-        },
-        {}
-    );
-    Ok(())
+/// The step in which a text stops being one.
+fn reading_step(steps: &[Typing]) -> Option<(InterimType, &Rules)> {
+    steps.iter().find_map(|step| Some((step.kind.filter(|kind| *kind != InterimType::String)?, &step.rules)))
 }

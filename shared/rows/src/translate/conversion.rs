@@ -1,16 +1,20 @@
 //! A Copy's rules of conversion, for a sink whose columns have types of their own.
 
-use super::{DateOrders, Mapped, MappingError, Translator, Typing};
-use crate::batch::{Layout, RowShape, Rows};
+use gristmill_expression::time::Culture;
+
+use super::retyping::Retyping;
+use super::{Mapped, MappingError, Translator, Typing, evidence};
+use crate::batch::Rows;
 use crate::convert::{Remarks, Rules, Scratch};
+use crate::time_storage::TimeStorage;
 use crate::types::{Cell, InterimType};
 
 #[derive(Clone, Debug, Default)]
-pub struct Conversion(Rules, DateOrders);
+pub struct Conversion(Rules);
 
 impl Translator {
     pub fn conversion(&self) -> Conversion {
-        Conversion(self.rules.clone(), self.date_orders.clone())
+        Conversion(self.rules.clone())
     }
 }
 
@@ -20,27 +24,47 @@ impl Conversion {
         self.0.allow_truncation
     }
 
-    /// Converts each column to the type at its position.
+    /// Converts each column to the type at its position. No time is then finer than a tick.
     pub fn apply(&self, rows: Rows, kinds: &[InterimType]) -> Result<Mapped, MappingError> {
-        let names = rows.batch.schema_ref().fields().iter().map(|field| field.name().clone());
-        let sink_structure = names
-            .zip(kinds)
-            .map(|(name, kind)| (name, Typing { kind: Some(*kind), rules: self.0.clone() }))
-            .collect();
-        let shape = RowShape { layout: Layout::Columns, fixed_schema: true, named_columns: true };
-        Translator { sink_structure, date_orders: self.1.clone(), ..Translator::adding(shape, Vec::new()) }
-            .apply(rows, "")
+        let (mut retyping, mut columns) = (Retyping::new(&rows), Vec::new());
+        for ((field, array), kind) in
+            rows.batch.schema_ref().fields().iter().zip(rows.batch.columns()).zip(kinds)
+        {
+            let (culture, spelling) = evidence::recorded(field);
+            let rules = Rules { culture: culture.or(self.0.culture), spelling, ..self.0.clone() };
+            let column = (field.as_ref().clone(), array.clone());
+            let mut column = retyping.convert(column, field.name(), &Typing { kind: Some(*kind), rules })?;
+            if TimeStorage::of(&column.0).resolution() < TimeStorage::Ticks.resolution() {
+                column = retyping.store(column, field.name(), &TimeStorage::Ticks, &self.0)?;
+            }
+            columns.push(column);
+        }
+        let mut mapped = Mapped::default();
+        mapped.batches = vec![retyping.finish(columns, &mut mapped.rejected)?];
+        Ok(mapped)
     }
 
-    /// Reads one text as `kind`, losing nothing, and gives the value to `take`. The error is a
-    /// clause that does not quote the text.
+    /// Reads a parameter's text as `kind`, losing nothing, and gives the value to `take`. Its culture
+    /// is that of expressions, en-US. The error is a clause that does not quote the text.
     pub fn read<T>(text: Option<&str>, kind: InterimType, take: impl FnOnce(Cell) -> T) -> Result<T, String> {
+        Self(Rules { culture: Some(Culture::en_us()), ..Rules::default() }).read_value(text, kind, take)
+    }
+
+    /// The same for a text within the source's data, by the Copy's rules.
+    pub fn read_value<T>(
+        &self,
+        text: Option<&str>,
+        kind: InterimType,
+        take: impl FnOnce(Cell) -> T,
+    ) -> Result<T, String> {
         let (mut scratch, mut remarks) = (Scratch::default(), Remarks::default());
         // A time with an offset loses nothing in becoming the same instant in UTC.
-        let rules = Rules { allow_truncation: kind == InterimType::DateTime, ..Rules::default() };
-        rules
-            .convert(text.map_or(Cell::Null, Cell::String), kind, &mut scratch, &mut remarks)
-            .map(take)
-            .map_err(String::from)
+        let to = if kind == InterimType::DateTime { InterimType::DateTimeOffset } else { kind };
+        Ok(take(
+            match self.0.convert(text.map_or(Cell::Null, Cell::String), to, &mut scratch, &mut remarks)? {
+                Cell::DateTimeOffset { utc_ticks, .. } if to != kind => Cell::DateTime(utc_ticks),
+                cell => cell,
+            },
+        ))
     }
 }

@@ -5,19 +5,20 @@
 
 mod columns;
 mod conversion;
-mod date_order;
 mod documents;
+mod evidence;
 mod members;
 mod path;
+mod retyping;
 mod settings;
 
 pub use conversion::Conversion;
-use date_order::DateOrders;
+use evidence::{Evidence, Purpose};
 pub use path::Path as JsonPath;
 use path::Path;
 pub use settings::Ends;
 
-use crate::batch::{Layout, RejectedRow, RowShape, Rows};
+use crate::batch::{Layout, RejectedRow, RowError, RowShape, Rows};
 use crate::convert::Rules;
 use crate::field::ColumnError;
 use crate::types::InterimType;
@@ -36,7 +37,9 @@ pub struct Translator {
     sink_structure: Vec<(String, Typing)>,
     sink_is_text: bool,
     rules: Rules,
-    date_orders: DateOrders,
+    /// Whether the sink will convert text to the types of its own columns.
+    sink_converts_text: bool,
+    evidence: Evidence,
 }
 
 #[derive(Clone, Debug)]
@@ -57,6 +60,8 @@ struct Mapping {
     nested: Option<Vec<String>>,
     read_as: Typing,
     write_as: Typing,
+    /// Whether the sink's `physicalType` asks for Parquet's microsecond timestamps.
+    in_microseconds: bool,
 }
 
 impl Mapping {
@@ -96,6 +101,9 @@ pub enum MappingError {
     NoSuchColumn { origin: String, column: String, hint: String },
     #[error("'{origin}' has a column '{column}' already. Give the additional column another name.")]
     NameTaken { origin: String, column: String },
+    /// Skipping such rows would lose good ones, or leave others read in the wrong way.
+    #[error("{0}")]
+    NeedsCulture(Box<RowError>),
     #[error(transparent)]
     Column(#[from] ColumnError),
 }
@@ -114,7 +122,8 @@ impl Translator {
             sink_structure: Vec::new(),
             sink_is_text: false,
             rules: Rules::default(),
-            date_orders: DateOrders::default(),
+            sink_converts_text: false,
+            evidence: Evidence::default(),
         }
     }
 
@@ -124,10 +133,9 @@ impl Translator {
         (self.has_mapping() && !self.undecided).then(|| names.collect())
     }
 
-    /// Lets a column's own dates show that the day comes first, also in its [`Conversion`]. It is for
-    /// a copy of one split, since two could decide differently.
-    pub fn allow_day_first(&self) {
-        self.date_orders.allow();
+    /// Makes it tell the sink's [`Conversion`] how each column's dates and numbers are spelt.
+    pub fn for_sink_that_converts_text(&mut self) {
+        self.sink_converts_text = true;
     }
 
     pub fn has_mapping(&self) -> bool {
@@ -153,23 +161,71 @@ impl Translator {
         }
     }
 
-    /// `file_path` is what `$$FILEPATH` gives.
+    /// `file_path` is what `$$FILEPATH` gives. Where no culture is set, dates and numbers are read by
+    /// the evidence of this batch and of those before it.
     pub fn apply(&self, rows: Rows, file_path: &str) -> Result<Mapped, MappingError> {
+        self.translate(rows, file_path, Purpose::Copy, false).map(Option::unwrap_or_default)
+    }
+
+    /// For a caller that can look ahead: `None` if the batch needs evidence that has not come yet. The
+    /// caller [applies](Self::apply) it again once none is [awaited](Self::awaits_evidence). The evidence
+    /// for an `only_split` is in its later batches, and for any other in a [survey](Self::survey).
+    pub fn try_apply(
+        &self,
+        rows: Rows,
+        file_path: &str,
+        only_split: bool,
+    ) -> Result<Option<Mapped>, MappingError> {
+        let purpose = if only_split { Purpose::Copy } else { Purpose::CopyOneOfSeveralSplits };
+        self.translate(rows, file_path, purpose, true)
+    }
+
+    /// Takes the evidence in a batch. A survey gives it the source's batches from the very first.
+    pub fn survey(&self, rows: Rows, file_path: &str) -> Result<(), MappingError> {
+        self.translate(rows, file_path, Purpose::Survey, false).map(drop)
+    }
+
+    pub fn awaits_evidence(&self) -> bool {
+        self.evidence.is_awaited()
+    }
+
+    /// Says that the whole source has been seen, so that no batch waits again.
+    pub fn end_evidence(&self) {
+        self.evidence.complete();
+    }
+
+    fn translate(
+        &self,
+        rows: Rows,
+        file_path: &str,
+        purpose: Purpose,
+        may_wait: bool,
+    ) -> Result<Option<Mapped>, MappingError> {
         let mut mapped = Mapped::default();
         let batches = match rows.layout {
             Layout::Columns => vec![self.add_columns(rows, file_path)?],
             Layout::Documents if self.flattens() => self.flatten(&rows, file_path, &mut mapped)?,
             Layout::Documents => {
                 mapped.batches = vec![self.add_members(rows, file_path, &mut mapped)?];
-                return Ok(mapped);
+                return Ok(Some(mapped));
             }
         };
-        for rows in batches {
-            let rows = self.map_columns(rows, &mut mapped)?;
+        let picked = batches.iter().map(|rows| self.pick_columns(rows, purpose, &mut mapped));
+        let picked = picked.collect::<Result<Vec<_>, _>>()?;
+        if purpose == Purpose::Survey
+            || (may_wait && picked.iter().flatten().flatten().any(|column| column.waits))
+        {
+            return Ok(None);
+        }
+        for (rows, picked) in batches.into_iter().zip(picked) {
+            let rows = match picked {
+                Some(picked) => self.convert_columns(&rows, picked, &mut mapped)?,
+                None => rows,
+            };
             mapped.batches.push(if self.nests() { self.nest(rows)? } else { rows });
         }
         mapped.rejected.sort_by_key(|row| row.error.place.position);
-        Ok(mapped)
+        Ok(Some(mapped))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Reads a Copy's `translator` in all its forms, its `additionalColumns`, and datasets' `structure`.
 
-use gristmill_definitions::{Properties, alternatives};
+use gristmill_definitions::{Document, Inspection, Properties, alternatives};
 use gristmill_expression::time::{Culture, Pattern, SpanPattern};
 use serde_json::Value;
 
@@ -28,7 +28,7 @@ impl Translator {
     /// `translator` may be absent. `source` is the activity's `source`.
     pub fn from_settings(translator: &Properties, source: &Properties, ends: &Ends) -> Self {
         translator.choice("type", &[("TabularTranslator", ())]);
-        let rules = rules(translator);
+        let rules = rules(translator, &ends.source_dataset.object("typeConversionSettings"));
         let reader = Reader { ends, rules: &rules };
         let source_structure = reader.structure(ends.source_dataset);
         let sink_structure = ends.sink_dataset.map(|dataset| reader.structure(dataset)).unwrap_or_default();
@@ -72,7 +72,8 @@ impl Translator {
             translator.invalid("collectionReference", "Only a JSON source has collections. Remove it.");
         }
         Self {
-            date_orders: Default::default(),
+            sink_converts_text: false,
+            evidence: Default::default(),
             source: ends.source,
             sink: ends.sink,
             added,
@@ -83,6 +84,22 @@ impl Translator {
             sink_structure,
             sink_is_text: ends.sink_is_text,
             rules,
+        }
+    }
+
+    /// The columns that a `translator` takes from its source, before that source is known.
+    pub fn source_names(translator: &Document) -> Vec<String> {
+        // Its problems are reported when it is read in full.
+        let inspection = Inspection::new();
+        let translator = inspection.open(translator);
+        let name = |entry: &Properties| {
+            let source = entry.object("source");
+            let ordinal = source.integer("ordinal", 1..=MOST_COLUMNS);
+            source.nonempty_text("name").or(ordinal.map(|ordinal| format!("Prop_{}", ordinal - 1)))
+        };
+        match &translator.objects("mappings")[..] {
+            [] => pairs(&translator, "columnMappings").into_iter().map(|(from, _)| from).collect(),
+            entries => entries.iter().filter_map(name).collect(),
         }
     }
 }
@@ -101,24 +118,34 @@ fn added(entry: &Properties, ends: &Ends) -> Option<(String, Added)> {
     Some((name?, value))
 }
 
-fn rules(translator: &Properties) -> Rules {
+/// `factory` is what the overrides file sets for every copy.
+fn rules(translator: &Properties, factory: &Properties) -> Rules {
     let settings = translator.object("typeConversionSettings");
+    let [stated, default] =
+        [&settings, factory].map(|settings| (settings.flag("allowDataTruncation"), culture(settings)));
+    // These two only say what could otherwise not be done, so they need no 'typeConversion'.
+    let always = Rules {
+        allow_truncation: stated.0.or(default.0).unwrap_or(false),
+        default_culture: stated.1.or(default.1),
+        ..Rules::default()
+    };
     let rules = Rules {
-        allow_truncation: settings.flag("allowDataTruncation") == Some(true),
         boolean_as_number: settings.flag("treatBooleanAsNumber").unwrap_or(false),
-        culture: culture(&settings),
+        culture: stated.1,
         date: format(&settings, "dateFormat", Pattern::new),
         date_time: format(&settings, "dateTimeFormat", Pattern::new),
         date_time_offset: format(&settings, "dateTimeOffsetFormat", Pattern::new),
         time_span: format(&settings, "timeSpanFormat", SpanPattern::new),
+        ..always.clone()
     };
-    if translator.flag("typeConversion").unwrap_or(false) || rules == Rules::default() {
+    if translator.flag("typeConversion").unwrap_or(false) || rules == always {
         return rules;
     }
     if !translator.is_deferred("typeConversion") {
-        translator.note("typeConversionSettings", "These apply only when 'typeConversion' is true.");
+        let message = "These apply only when 'typeConversion' is true, except for 'allowDataTruncation', and 'culture' in reading text.";
+        translator.note("typeConversionSettings", message);
     }
-    Rules::default()
+    always
 }
 
 fn culture(settings: &Properties) -> Option<&'static Culture> {
@@ -205,6 +232,7 @@ impl Reader<'_> {
             nested: None,
             read_as: untyped.clone(),
             write_as: untyped,
+            in_microseconds: false,
         }
     }
 
@@ -297,8 +325,16 @@ impl Reader<'_> {
             unnamed(&sides[1]);
             return None;
         };
-        let mut mapping =
-            Mapping { from: selector, label, name, nested: None, read_as: from.3, write_as: to.3 };
+        let in_microseconds = sides[1].text("physicalType").as_deref() == Some("TIMESTAMP_MICROS");
+        let mut mapping = Mapping {
+            from: selector,
+            label,
+            name,
+            nested: None,
+            read_as: from.3,
+            write_as: to.3,
+            in_microseconds,
+        };
         if let Some(text) = to.1 {
             self.aim(&mut mapping, &sides[1], "path", &text);
         }

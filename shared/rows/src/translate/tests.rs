@@ -192,3 +192,10 @@ proptest::proptest! {
         proptest::prop_assert_eq!(picked, translate(DOCUMENTS, whole, records));
     }
 }
+
+#[test]
+fn a_schemaless_source_s_rows_may_each_spell_a_mapped_name_their_own_way() {
+    let found =
+        translate(SCHEMALESS, json!({"columnMappings": "Name: n"}), json!([{"Name": "x"}, {"name": "y"}]));
+    assert_eq!(found, r#"{"n":"x"} {"n":"y"}"#);
+}

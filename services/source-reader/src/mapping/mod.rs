@@ -1,0 +1,134 @@
+//! Passes a split's rows through the translator, and counts them.
+
+mod look_ahead;
+
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+use std::thread::available_parallelism;
+
+use futures::{StreamExt, TryStreamExt};
+use gristmill_connector::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
+use gristmill_connectors::copy::CopySettings;
+use gristmill_rows::{Mapped, Rows, Translator};
+use look_ahead::Held;
+use tokio::sync::mpsc::Sender;
+use tokio::task::spawn_blocking;
+
+/// Batches that are mapped at once, each on a thread.
+static IN_HAND: LazyLock<usize> =
+    LazyLock::new(|| available_parallelism().map_or(1, NonZero::get).clamp(4, 8));
+
+/// What has become of one of the source's pieces.
+enum Step {
+    Done(Vec<Piece>),
+    /// A batch, and its file's path, that needs evidence from elsewhere in the source.
+    Waits(Rows, String),
+}
+
+/// Unless the copy skips rows, a row that cannot be read or converted ends the stream with its error.
+pub(crate) fn apply(pieces: Pieces, mut settings: CopySettings, context: Context) -> Pieces {
+    let Some(translator) = settings.translator.take().map(Arc::new) else {
+        return pieces.map_err(|error| error.on(Side::Source)).boxed();
+    };
+    // In a task of its own, it goes on while the sink is busy.
+    produce(|output| async move {
+        let mapping = Mapping { translator, settings, context, output };
+        mapping.run(pieces).await.map_err(|error| error.on(Side::Source))
+    })
+}
+
+struct Mapping {
+    translator: Arc<Translator>,
+    settings: CopySettings,
+    context: Context,
+    output: Sender<Piece>,
+}
+
+impl Mapping {
+    async fn run(&self, pieces: Pieces) -> Result<()> {
+        let (translator, meter) = (self.translator.clone(), self.context.meter.clone());
+        let (only_split, mut file_path) = (self.settings.is_only_split, String::new());
+        let steps = pieces.map(move |piece| {
+            if let Ok(Piece::FileStart(header)) = &piece {
+                file_path.clone_from(&header.path);
+            }
+            try_map(piece, translator.clone(), file_path.clone(), only_split, meter.clone())
+        });
+        let mut steps = steps.buffered(*IN_HAND).boxed();
+        while let Some(step) = steps.try_next().await? {
+            let waits = matches!(step, Step::Waits(..)) && self.translator.awaits_evidence();
+            if waits && only_split {
+                let mut held = Held::default();
+                held.push(step)?;
+                while self.translator.awaits_evidence() {
+                    match steps.try_next().await? {
+                        Some(step) => held.push(step)?,
+                        None => self.translator.end_evidence(),
+                    }
+                }
+                for step in held.into_steps() {
+                    self.send(step?).await?;
+                }
+            } else {
+                if waits {
+                    look_ahead::survey(self.settings.source.as_ref(), &self.context, &self.translator)
+                        .await?;
+                }
+                self.send(step).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A batch that waited has by now all the evidence that there is.
+    async fn send(&self, step: Step) -> Result<()> {
+        let (translator, meter) = (self.translator.clone(), &self.context.meter);
+        let pieces = match step {
+            Step::Done(pieces) => pieces,
+            Step::Waits(rows, file_path) => {
+                pieces_of(spawn_blocking(move || translator.apply(rows, &file_path)).await??, meter)
+            }
+        };
+        for piece in pieces {
+            meter.add_rows(match &piece {
+                Piece::Rejected(rows) if !self.settings.skips_rows => {
+                    return Err(rows[0].error.clone().into());
+                }
+                Piece::Rejected(rows) => rows.len() as u64,
+                Piece::Rows(rows) => rows.len() as u64,
+                _ => 0,
+            });
+            self.output
+                .send(piece)
+                .await
+                .map_err(|_| Error::system("Cancelled", "The rows are no longer wanted."))?;
+        }
+        Ok(())
+    }
+}
+
+async fn try_map(
+    piece: Result<Piece>,
+    translator: Arc<Translator>,
+    file_path: String,
+    only_split: bool,
+    meter: Arc<Meter>,
+) -> Result<Step> {
+    let rows = match piece? {
+        Piece::Rows(rows) => rows,
+        other => return Ok(Step::Done(vec![other])),
+    };
+    spawn_blocking(move || {
+        Ok(match translator.try_apply(rows.clone(), &file_path, only_split)? {
+            Some(mapped) => Step::Done(pieces_of(mapped, &meter)),
+            None => Step::Waits(rows, file_path),
+        })
+    })
+    .await?
+}
+
+fn pieces_of(mapped: Mapped, meter: &Meter) -> Vec<Piece> {
+    mapped.warnings.into_iter().for_each(|warning| meter.warn(warning));
+    let rejected = (!mapped.rejected.is_empty()).then_some(Piece::Rejected(mapped.rejected));
+    rejected.into_iter().chain(mapped.batches.into_iter().map(Piece::Rows)).collect()
+}

@@ -1,0 +1,87 @@
+//! Tells a title above the header from the header of a single column whose values hold the delimiter.
+
+use gristmill_definitions::same_name;
+
+const MOST_TITLES: usize = 5;
+
+/// One sampled record that is not blank.
+pub(super) struct Line {
+    pub cells: Vec<String>,
+    pub is_flawed: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Opening {
+    Header,
+    /// This many lines come before the header. If `is_declared`, the definition's names show it.
+    Titles {
+        count: usize,
+        is_declared: bool,
+    },
+    /// The definition names only the first line, so each line is one value.
+    OneColumn,
+    /// Either of the last two, with this many titles.
+    Unsettled(usize),
+}
+
+impl Opening {
+    /// The position of the line that has the table's width.
+    pub fn header(self) -> usize {
+        match self {
+            Self::Titles { count, .. } | Self::Unsettled(count) => count,
+            Self::Header | Self::OneColumn => 0,
+        }
+    }
+}
+
+impl Line {
+    fn filled(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(|cell| cell.trim()).filter(|cell| !cell.is_empty())
+    }
+
+    /// How many of its first cells are among `names`.
+    pub fn count_of(&self, names: &[String]) -> usize {
+        self.filled().take(100).filter(|cell| names.iter().any(|name| same_name(name.trim(), cell))).count()
+    }
+}
+
+/// A number, an amount, a date or a time.
+fn is_figure(cell: &str) -> bool {
+    cell.contains(|c: char| c.is_ascii_digit())
+        && !cell.contains(|c: char| c.is_alphabetic() && !"TZ".contains(c))
+}
+
+/// `declared` are the columns that the mapping or the dataset names.
+pub(super) fn opening(lines: &[Line], declared: &[String]) -> Opening {
+    let count = lines.iter().take_while(|line| line.filled().count() == 1).count();
+    let ([first, ..], Some([header, rows @ ..]), 1..=MOST_TITLES) = (lines, lines.get(count..), count) else {
+        return Opening::Header;
+    };
+    let width = header.cells.len();
+    if header.count_of(declared) > first.count_of(declared) {
+        return Opening::Titles { count, is_declared: true };
+    } else if first.count_of(declared) > 0 {
+        let is_only = first.cells.len() == 1 && declared.iter().all(|name| same_name(name, &declared[0]));
+        let is_regular = count == 1 && rows.iter().all(|row| row.cells.len() > 1);
+        return if is_only && is_regular { Opening::OneColumn } else { Opening::Header };
+    }
+    let has_names = header.cells[..width - 1].iter().all(|cell| !cell.trim().is_empty())
+        && header.filled().all(|cell| cell.parse::<f64>().is_err());
+    if !has_names || rows.iter().any(|row| row.cells.len() != width) {
+        return Opening::Header;
+    }
+    // A word above a column of figures is its name. A space after the delimiter is prose.
+    let names_figures = |(index, name): (usize, &String)| {
+        let mut values =
+            rows.iter().map(|row| row.cells[index].trim()).filter(|cell| !cell.is_empty()).peekable();
+        name.contains(char::is_alphabetic)
+            && !is_figure(name)
+            && values.peek().is_some()
+            && values.all(is_figure)
+    };
+    let is_prose = header.cells[1..].iter().any(|cell| cell.starts_with(' '));
+    match !is_prose && header.cells.iter().enumerate().any(names_figures) {
+        true => Opening::Titles { count, is_declared: false },
+        false => Opening::Unsettled(count),
+    }
+}

@@ -1,0 +1,74 @@
+//! Writes times as INT96, the only Parquet type that holds ticks over the years 1 to 9999.
+//!
+//! The library's Arrow writer lacks it. Its pages are byte for byte those of 12-byte binaries, so the
+//! column is encoded as such, and declared as INT96 in the footer.
+
+use std::sync::Arc;
+
+use arrow_array::FixedSizeBinaryArray;
+use arrow_buffer::NullBufferBuilder;
+use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
+use gristmill_expression::time::TICKS_PER_DAY;
+use gristmill_rows::{Cell, Nanoseconds};
+use parquet::arrow::ArrowSchemaConverter;
+use parquet::basic::Type as PhysicalType;
+use parquet::errors::Result;
+use parquet::file::metadata::ColumnChunkMetaData;
+use parquet::schema::types::{ColumnDescPtr, Type, TypePtr};
+
+const WIDTH: usize = 12;
+const JULIAN_DAY_OF_YEAR_1: i64 = 1_721_426;
+/// In a field's metadata. It gives the zone, if the times have one.
+const KEY: &str = "gristmill.int96";
+
+pub(super) fn field(name: &str, is_utc: bool) -> Field {
+    Field::new(name, DataType::FixedSizeBinary(WIDTH as i32), true)
+        .with_metadata([(KEY, if is_utc { "UTC" } else { "" })])
+}
+
+/// The type in which Arrow reads the field, if it is INT96.
+pub(super) fn read_as(field: &Field) -> Option<DataType> {
+    let zone = field.metadata().get(KEY)?;
+    Some(DataType::Timestamp(TimeUnit::Nanosecond, (!zone.is_empty()).then(|| zone.as_str().into())))
+}
+
+/// The nanoseconds of the day, then the Julian day, both little-endian.
+pub(super) fn encode<'a>(
+    cells: impl ExactSizeIterator<Item = Cell<'a>>,
+) -> Result<FixedSizeBinaryArray, ArrowError> {
+    let (mut bytes, mut nulls) =
+        (Vec::with_capacity(cells.len() * WIDTH), NullBufferBuilder::new(cells.len()));
+    for time in cells.map(Nanoseconds::of) {
+        nulls.append(time.is_some());
+        let (ticks, beyond) = time.map_or((0, 0), |time| (time.ticks, time.beyond));
+        bytes.extend_from_slice(&(ticks % TICKS_PER_DAY * 100 + i64::from(beyond)).to_le_bytes());
+        bytes.extend_from_slice(&((ticks / TICKS_PER_DAY + JULIAN_DAY_OF_YEAR_1) as i32).to_le_bytes());
+    }
+    FixedSizeBinaryArray::try_new(WIDTH as i32, bytes.into(), nulls.finish())
+}
+
+/// The file's schema.
+pub(super) fn declare(schema: &Schema) -> Result<TypePtr> {
+    let encoded = ArrowSchemaConverter::new().convert(schema)?;
+    let columns = encoded.root_schema().get_fields().iter().zip(schema.fields()).map(|(column, field)| {
+        match read_as(field) {
+            Some(_) => Type::primitive_type_builder(column.name(), PhysicalType::INT96).build().map(Arc::new),
+            None => Ok(column.clone()),
+        }
+    });
+    let columns = columns.collect::<Result<_>>()?;
+    Type::group_type_builder(encoded.name()).with_fields(columns).build().map(Arc::new)
+}
+
+/// The metadata of an `encoded` chunk, as that of the `declared` column.
+pub(super) fn relabel(encoded: &ColumnChunkMetaData, declared: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
+    ColumnChunkMetaData::builder(declared)
+        .set_compression_codec(encoded.compression_codec())
+        .set_encodings_mask(*encoded.encodings_mask())
+        .set_total_compressed_size(encoded.compressed_size())
+        .set_total_uncompressed_size(encoded.uncompressed_size())
+        .set_num_values(encoded.num_values())
+        .set_data_page_offset(encoded.data_page_offset())
+        .set_dictionary_page_offset(encoded.dictionary_page_offset())
+        .build()
+}
