@@ -33,11 +33,13 @@ pub(super) fn key(cell: Cell) -> Result<String, Refusal> {
 
 /// `cell` has the field's interim type, or is text for a field that has none. A null is left out:
 /// Merge then keeps the stored value, where the service would clear it.
-pub(super) fn value(cell: Cell, field: &Field, truncates: bool) -> Result<Option<Value>, Refusal> {
+pub(super) fn value(cell: Cell, field: &Field, conversion: &Conversion) -> Result<Option<Value>, Refusal> {
     let explain = |cause| format!("The field '{}' is a {}, and {cause}.", field.name, field.kind);
     match cell {
         Cell::Null => Ok(None),
-        _ if scalar(&field.kind).is_some() => plain(cell, truncates).map(Some).map_err(explain),
+        _ if scalar(&field.kind).is_some() => {
+            plain(cell, conversion.allows_truncation()).map(Some).map_err(explain)
+        }
         _ => {
             let text = cell.text();
             let parsed = serde_json::from_str(&text).unwrap_or(if text.trim().is_empty() {
@@ -45,7 +47,7 @@ pub(super) fn value(cell: Cell, field: &Field, truncates: bool) -> Result<Option
             } else {
                 text.into()
             });
-            nested(&parsed, &field.kind, field, truncates).map_err(explain)
+            nested(&parsed, &field.kind, field, conversion).map_err(explain)
         }
     }
 }
@@ -66,7 +68,12 @@ fn plain(cell: Cell, truncates: bool) -> Result<Value, String> {
 }
 
 /// The error is a clause.
-fn nested(value: &Value, kind: &str, field: &Field, truncates: bool) -> Result<Option<Value>, String> {
+fn nested(
+    value: &Value,
+    kind: &str,
+    field: &Field,
+    conversion: &Conversion,
+) -> Result<Option<Value>, String> {
     let element = kind.strip_prefix("Collection(").and_then(|rest| rest.strip_suffix(')'));
     Ok(Some(match (value, element, scalar(kind)) {
         (Value::Null, ..) => return Ok(None),
@@ -77,7 +84,7 @@ fn nested(value: &Value, kind: &str, field: &Field, truncates: bool) -> Result<O
                 return Err(format!("the vector has {dimensions} dimensions rather than {wanted}"));
             }
             let item = |item| {
-                nested(item, element, field, truncates)?
+                nested(item, element, field, conversion)?
                     .ok_or_else(|| "a collection cannot hold a null".to_owned())
             };
             items.iter().map(item).collect::<Result<_, _>>()?
@@ -90,7 +97,13 @@ fn nested(value: &Value, kind: &str, field: &Field, truncates: bool) -> Result<O
         }
         (_, _, Some(interim)) => {
             let text = gristmill_expression::to_text(value);
-            match Conversion::read(Some(&text), interim, |cell| plain(cell, truncates)) {
+            let take = |cell: Cell| plain(cell, conversion.allows_truncation());
+            // A JSON number has no culture.
+            let read = match value {
+                Value::String(_) => conversion.read_value(Some(&text), interim, take),
+                _ => Conversion::read(Some(&text), interim, take),
+            };
+            match read {
                 Ok(Ok(Value::Null)) => return Ok(None),
                 // A vector's numbers often have more digits than a float needs.
                 Err(_) if value.is_number() && interim == gristmill_rows::InterimType::Double => {
@@ -115,7 +128,7 @@ fn nested(value: &Value, kind: &str, field: &Field, truncates: bool) -> Result<O
                 };
                 let own = &inner[position(name, &names).ok_or_else(unknown)?];
                 object.extend(
-                    nested(member, &own.kind, own, truncates)?.map(|member| (own.name.clone(), member)),
+                    nested(member, &own.kind, own, conversion)?.map(|member| (own.name.clone(), member)),
                 );
             }
             object.into()

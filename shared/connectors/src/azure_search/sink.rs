@@ -84,7 +84,7 @@ impl Writing<'_> {
                     Some(true) => {
                         document::key(cell).inspect(|own| key.clone_from(own)).map(|own| Some(own.into()))
                     }
-                    _ => document::value(cell, field, self.sink.conversion.allows_truncation()),
+                    _ => document::value(cell, field, &self.sink.conversion),
                 };
                 match value {
                     Ok(value) => members.extend(value.map(|value| (field.name.clone(), value))),
