@@ -110,6 +110,16 @@ fn text_that_would_read_back_as_null_is_refused() {
     assert_eq!(factory.text("out.csv"), "a,b\r\n,\r\n");
 }
 
+#[test]
+fn a_record_that_repeats_a_copied_name_is_refused() {
+    let factory = copying(("Json", "in.json"), ("DelimitedText", "out.csv"), json!({}));
+    factory.put("in.json", r#"{"a": 1, "b": "x:\"{", "a": 2}"#);
+    for copy in [json!({}), typed(&[("a", "Int32")])] {
+        factory.copy(copy).run().failed_with(&["line 1", "'a' twice"]);
+    }
+    factory.copy(typed(&[("b", "String")])).run().succeeded();
+}
+
 const NINE_DIGITS: i64 = 1_704_067_200_123_456_789;
 
 #[test]

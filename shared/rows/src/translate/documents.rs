@@ -171,16 +171,21 @@ impl Translator {
         file_path: &str,
         mapped: &mut Mapped,
     ) -> Result<Option<Value>, MappingError> {
-        let parsed = match Column::of(&rows.batch)?.first().map(|documents| documents.cell(row)) {
-            Some(Cell::Json(text)) => serde_json::from_str::<Value>(text),
-            _ => Ok(Value::Null),
+        let text = match Column::of(&rows.batch)?.first().map(|documents| documents.cell(row)) {
+            Some(Cell::Json(text)) => text,
+            _ => "null",
         };
         // The source has checked all else.
-        let Ok(mut record) = parsed else {
+        let Ok(mut record) = serde_json::from_str::<Value>(text) else {
             let message = "A '\\u' escape in this record is half of a character. Mend the record.";
             mapped.rejected.push(rows.reject(row, None, "JsonInvalidDataFormat", message));
             return Ok(None);
         };
+        if let Some(name) = self.repeated_name(text, &record) {
+            let message = format!("An object in this record has '{name}' twice. Rename or remove one.");
+            mapped.rejected.push(rows.reject(row, None, "JsonInvalidDataFormat", message));
+            return Ok(None);
+        }
         if !record.is_object()
             && (!self.added.is_empty() || (!self.has_mapping() && self.collection.is_none()))
         {

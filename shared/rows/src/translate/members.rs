@@ -107,9 +107,9 @@ impl<'a> Members<'a> {
     /// Sets the text of each member that `record` has, and tells whether the record is plain. `None`
     /// if that may not be the whole truth.
     fn pick<'b>(&self, walker: &mut Walker<Place>, record: &'b str, picked: &mut [&'b str]) -> Option<bool> {
-        let mut may_lack = self.are_simple;
+        let (mut may_lack, mut repeats) = (self.are_simple, false);
         let keep = |place, value| match place {
-            Place::Mapped(position) => picked[position] = value,
+            Place::Mapped(position) => repeats |= !std::mem::replace(&mut picked[position], value).is_empty(),
             Place::InAnotherCase => may_lack = false,
             Place::Unmapped => {}
         };
@@ -117,7 +117,7 @@ impl<'a> Members<'a> {
         // Only the whole parser finds half of a surrogate pair.
         let has_pairs = !is_plain && (record.contains("\\ud") || record.contains("\\uD"));
         let is_sound = !has_pairs || serde_json::from_str::<Value>(record).is_ok();
-        (is_sound && (may_lack || !picked.contains(&""))).then_some(is_plain)
+        (is_sound && !repeats && (may_lack || !picked.contains(&""))).then_some(is_plain)
     }
 
     fn inferred<'b>(

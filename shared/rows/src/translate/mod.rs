@@ -9,6 +9,7 @@ mod documents;
 mod evidence;
 mod members;
 mod path;
+mod repeats;
 mod retyping;
 mod settings;
 

@@ -22,6 +22,12 @@ impl Path {
         Self { rooted: true, steps: vec![Step::Name(name.to_owned())] }
     }
 
+    pub(super) fn has_name(&self, name: &str) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Name(own) if gristmill_expression::same_name(own, name)))
+    }
+
     pub fn parse(text: &str) -> Option<Self> {
         let text = text.trim();
         let after_root =
