@@ -192,7 +192,7 @@ fn a_column_that_the_first_entity_lacks_is_kept_unless_first_row_is_asked_for() 
 
 #[test]
 fn a_forbidden_key_is_named_and_can_be_skipped() {
-    let csv = "p,r,Timestamp\nx,a/b,2020-01-01\nx,O'Brien,2020-01-01\n";
+    let csv = "p,r\nx,a/b\nx,O'Brien\n";
     from_csv(csv, json!({})).0.run().failed_with(&["'Sink' side", "in.csv, line 2, column 'r'", "holds '/'"]);
 
     let log = json!({"linkedServiceName": {"referenceName": "Local"}, "path": "logs"});
@@ -208,7 +208,7 @@ fn a_forbidden_key_is_named_and_can_be_skipped() {
         .into_values()
         .collect::<Vec<_>>()
         .concat();
-    assert!(logged.starts_with(br#""x","a/b","2020-01-01","OutOfRangeInput","in.csv, line 2"#));
+    assert!(logged.starts_with(br#""x","a/b","OutOfRangeInput","in.csv, line 2"#));
 }
 
 #[test]

@@ -58,6 +58,11 @@ fn every_entity_arrives_exactly_once() {
     }
 }
 
+/// A copy that lets generated keys replace the source's.
+fn giving_up_keys(sink: serde_json::Value) -> serde_json::Value {
+    json!({"sink": sink, "translator": {"typeConversionSettings": {"allowDataTruncation": true}}})
+}
+
 #[test]
 fn two_copies_with_generated_keys_share_a_partition() {
     let (factory, proxy, sink) = (Factory::default(), stormy(), unique_name());
@@ -66,7 +71,7 @@ fn two_copies_with_generated_keys_share_a_partition() {
         &sink,
         &proxy.connection_string(),
     );
-    let into_one = json!({"sink": {"azureTableDefaultPartitionKeyValue": "all"}});
+    let into_one = giving_up_keys(json!({"azureTableDefaultPartitionKeyValue": "all"}));
     factory
         .pipeline(["First", "Second"].map(|name| copy(name, "In", "Out", into_one.clone())))
         .run()
@@ -84,7 +89,7 @@ fn a_retried_activity_overwrites_its_own_generated_keys() {
     });
     let (factory, sink) = (Factory::default(), unique_name());
     factory.table("In", &table_of(&numbered(800))).table_at("Out", &sink, &proxy.connection_string());
-    let activity = copy("Copy", "In", "Out", json!({"sink": {"maxConcurrentConnections": 1}}));
+    let activity = copy("Copy", "In", "Out", giving_up_keys(json!({"maxConcurrentConnections": 1})));
     let run = factory
         .pipeline([merge(activity, json!({"policy": {"retry": 1, "retryIntervalInSeconds": 0}}))])
         .run()

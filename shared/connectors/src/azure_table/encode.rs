@@ -57,7 +57,13 @@ fn units(text: &str) -> usize {
 
 impl<'a> Encoder<'a> {
     /// With a `fixed_schema`, a missing key column is missing from every row.
-    pub fn new(rows: &'a Rows, keys: &'a Keys, fixed_schema: bool, meter: &'a Meter) -> Result<Self> {
+    pub fn new(
+        rows: &'a Rows,
+        keys: &'a Keys,
+        fixed_schema: bool,
+        allows_truncation: bool,
+        meter: &'a Meter,
+    ) -> Result<Self> {
         let mut properties = Column::of(&rows.batch)?;
         let key_column = |setting: &str, name: &Option<String>| {
             let Some(name) = name else { return Ok(None) };
@@ -96,15 +102,15 @@ impl<'a> Encoder<'a> {
             ),
             ("Timestamp", is_entity, "Map it to another name".to_owned()),
         ] {
-            if !is_replaced && !is_key(name) && reserved(name).is_some() {
+            if !is_replaced && !allows_truncation && !is_key(name) && reserved(name).is_some() {
                 let message = format!(
-                    "The column '{name}' of '{}' would be lost, since a table keeps that name for itself. {remedy}, or leave it out of a mapping.",
+                    "The column '{name}' of '{}' would be lost, since a table keeps that name for itself. {remedy}. To let it go, leave it out of a mapping, or set 'allowDataTruncation' to true.",
                     rows.origin.name
                 );
                 return Err(Error::user("PropertyNameInvalid", message));
-            } else if name != "Timestamp" && !is_key(name) && reserved(name).is_some() {
+            } else if (name != "Timestamp" || !is_entity) && !is_key(name) && reserved(name).is_some() {
                 meter.warn(format!(
-                    "The sink's settings replace the source's '{name}'. To keep both, map it to another name."
+                    "The table's own '{name}' replaces the source's. To keep both, map it to another name."
                 ));
             }
         }
@@ -117,12 +123,7 @@ impl<'a> Encoder<'a> {
             );
             return Err(Error::user("PropertyNameInvalid", message));
         }
-        Ok(Self { rows, keys, meter, partition_column, row_column, properties, allows_truncation: false })
-    }
-
-    /// Whether a time may lose the decimals after its seventh: `allowDataTruncation`.
-    pub fn allowing_truncation(self, allows_truncation: bool) -> Self {
-        Self { allows_truncation, ..self }
+        Ok(Self { rows, keys, meter, partition_column, row_column, properties, allows_truncation })
     }
 
     /// `generated` gives the row key where no column does.

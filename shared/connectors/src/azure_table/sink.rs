@@ -186,8 +186,13 @@ impl Writing<'_> {
 
     async fn take(&mut self, rows: &Rows) -> Result<()> {
         let Delivery { instance, split, rejects, .. } = self.delivery;
-        let encoder = Encoder::new(rows, &self.sink.keys, self.sink.fixed_schema, &self.courier.meter)?
-            .allowing_truncation(self.sink.allows_truncation);
+        let encoder = Encoder::new(
+            rows,
+            &self.sink.keys,
+            self.sink.fixed_schema,
+            self.sink.allows_truncation,
+            &self.courier.meter,
+        )?;
         for row in 0..rows.len() {
             self.rows_seen += 1;
             match encoder

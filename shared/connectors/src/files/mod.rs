@@ -61,7 +61,7 @@ impl Connector for FileConnector {
 
     fn sink(&self, dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> Option<Arc<dyn Sink>> {
         let store = (self.store)(&dataset.linked_service);
-        Some(Arc::new(sink::FileSink::from_settings(store, dataset, settings, &incoming.shape)?))
+        Some(Arc::new(sink::FileSink::from_settings(store, dataset, settings, incoming)?))
     }
 
     fn folder(&self, linked_service: &LinkedService, folder: &str) -> Option<Arc<dyn Sink>> {

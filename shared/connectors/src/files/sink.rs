@@ -9,8 +9,8 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector::{
-    Context, Dataset, Delivery, Fidelity, Gives, NameRules, Pieces, Receipt, Result, Shelved, Sink, Sorter,
-    SourceShape,
+    Context, Dataset, Delivery, Fidelity, Gives, Incoming, NameRules, Pieces, Receipt, Result, Shelved, Sink,
+    Sorter, SourceShape,
 };
 use gristmill_definitions::Properties;
 use gristmill_formats::WriteFormat;
@@ -61,8 +61,9 @@ impl FileSink {
         store: Arc<dyn StoreSettings>,
         dataset: &Dataset,
         sink: &Properties,
-        source: &SourceShape,
+        incoming: &Incoming,
     ) -> Option<Self> {
+        let source = &incoming.shape;
         let (location, settings) = (Location::of(dataset), sink.object("storeSettings"));
         location.check(store.as_ref(), &location.folder);
         if store.traits().is_read_only {
