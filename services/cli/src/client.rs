@@ -8,6 +8,7 @@ use futures::FutureExt;
 use gristmill_agent::{ALL_ROLES, Agent, Post, Runtime};
 use gristmill_control_plane::{ControlPlane, Location, Mode, Settings};
 use gristmill_credentials::Access;
+use gristmill_definitions::isolation::Isolation;
 use gristmill_definitions::{SourceFile, Sources};
 use gristmill_proto::v1::access_service_client::AccessServiceClient;
 use gristmill_proto::v1::catalog_service_client::CatalogServiceClient;
@@ -49,6 +50,8 @@ pub struct Embedding {
     pub certificate: Option<Certificate>,
     pub plaintext: bool,
     pub simulated_clock: Option<jiff::Timestamp>,
+    /// What a test may reach.
+    pub isolation: Option<Isolation>,
 }
 
 /// The token that was given, or else the one that a server on this machine has made.
@@ -98,7 +101,8 @@ impl Client {
 
     /// Starts the four services here, with `sources` as their one factory.
     pub async fn embedded(state: &Location, sources: Sources, embedding: Embedding) -> Outcome<Self> {
-        let Embedding { listen, callback_url, certificate, plaintext, simulated_clock } = embedding;
+        let Embedding { listen, callback_url, certificate, plaintext, simulated_clock, isolation } =
+            embedding;
         let (token, mut services) = (Token::new(&uuid::Uuid::new_v4().to_string()), JoinSet::new());
         let tokens = vec![(TokenRole::Administrator, token.clone())];
         let (mut settings, mut listener) =
@@ -121,7 +125,7 @@ impl Client {
         let post = Post {
             control_plane: client.dialer.clone(),
             token,
-            access: Arc::new(Access::Unrestricted),
+            access: Arc::new(Access::unrestricted().isolated(isolation)),
             leaving: Default::default(),
             attached: Default::default(),
         };

@@ -30,6 +30,7 @@ pub(crate) struct Parts {
 impl Parts {
     /// Begins a term, and carries on with the runs that have not ended.
     pub async fn load(store: Store, settings: Settings, checker: Checker) -> Result<Arc<Self>> {
+        store.upgrade().await?;
         let keyring = Keyring::load(&store, &settings.tokens).await?;
         let ((catalog, dispatcher, triggers, end), live) =
             (Default::default(), run::Live::new(settings.simulated_clock));

@@ -88,7 +88,7 @@ pub(crate) async fn receive(
         }
     };
     let outcome = tokio::select! {
-        written = writer.write(assignment, pieces(requests)) => outcome_of(written.map(Outcome::Text)),
+        written = writer.write(assignment, pieces(requests)) => assignment.redacted(outcome_of(written.map(Outcome::Text))),
         () = reporting => return Err(Error::system(CANCELLED, "The source-reader went away.")),
     };
     report(Some(outcome.clone())).await.ok();

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use gristmill_definitions::Problem;
+use gristmill_definitions::isolation::Refusal;
 use gristmill_rows::{ColumnError, MappingError, RowError, RowPlace};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -126,6 +127,12 @@ impl From<MappingError> for Error {
 impl From<gristmill_credentials::Error> for Error {
     fn from(error: gristmill_credentials::Error) -> Self {
         Self::user("AccessFailed", error.to_string())
+    }
+}
+
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::user(Refusal::CODE, refusal.to_string())
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
 use gristmill_definitions::{DEFINITION, Properties, Severity};
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 
 use crate::{Access, Error, Vault};
@@ -85,15 +85,20 @@ impl Secret {
         }
     }
 
+    /// `access` keeps the value out of its task's messages.
     pub async fn resolve(&self, access: &Access) -> Result<SecretString, Error> {
-        match self {
-            Self::KeyVault { vault, name, version } => fetch(vault, name, version.as_deref(), access).await,
-            local => local.reveal(access),
-        }
+        let value = match self {
+            // The task's work has it, with a name that tells a key from an id or an address.
+            Self::Inline(secret) => return Ok(secret.clone()),
+            Self::KeyVault { vault, name, version } => fetch(vault, name, version.as_deref(), access).await?,
+            local => local.reveal(access)?,
+        };
+        access.keep_secret(value.expose_secret());
+        Ok(value)
     }
 
-    /// As [`resolve`](Self::resolve), for a secret that is on this machine.
-    pub fn reveal(&self, access: &Access) -> Result<SecretString, Error> {
+    /// For a secret that is on this machine.
+    fn reveal(&self, access: &Access) -> Result<SecretString, Error> {
         match self {
             Self::KeyVault { .. } => Err(Error::Remote),
             Self::Inline(secret) => Ok(secret.clone()),
@@ -133,7 +138,6 @@ pub fn ask_for_override(properties: &Properties, key: &str, linked_service: &str
 #[cfg(test)]
 mod tests {
     use gristmill_definitions::{Document, Inspection, Problem};
-    use secrecy::ExposeSecret;
     use serde_json::json;
 
     use super::*;
@@ -157,7 +161,7 @@ mod tests {
         ] {
             let secret = read(form, folder.path()).0.unwrap();
             assert!(!format!("{secret:?}").contains("gristmill-credentials"));
-            let value = secret.reveal(&Access::Unrestricted).unwrap();
+            let value = secret.reveal(&Access::unrestricted()).unwrap();
             assert_eq!(value.expose_secret(), "gristmill-credentials");
         }
     }

@@ -4,11 +4,9 @@ use gristmill_expression::{Reference, Root, Scope, Template, same_name, to_text}
 use serde_json::Value;
 
 use crate::document::{Document, child_path, deferred, is_deferred, member};
+use crate::masking::MASK;
 use crate::problem::{Problem, Severity, alternatives};
 use crate::scope::RunScope;
-
-/// Stands for a secret in a record.
-pub const MASK: &str = "**********";
 
 pub(crate) struct Evaluation<'a> {
     run: &'a RunScope<'a>,
@@ -124,10 +122,12 @@ impl<'a> Evaluation<'a> {
     }
 
     /// `evaluated`, which came from `written`, with a mask wherever a secret may be.
-    pub fn masked(&self, written: &Value, evaluated: &Value) -> Value {
-        let secure = |value| references_in(value).iter().any(|reference| self.run.is_secure(reference));
+    pub fn masked(&mut self, written: &Value, evaluated: &Value) -> Value {
+        let run = self.run;
+        let secure = |value| references_in(value).iter().any(|reference| run.is_secure(reference));
         match (written, evaluated) {
             _ if wrapped(written, "SecureString").is_some() => {
+                wrapped(evaluated, "SecureString").into_iter().for_each(|secret| self.keep_secret(secret));
                 serde_json::json!({"type": "SecureString", "value": MASK})
             }
             (Value::Array(before), Value::Array(after)) => {

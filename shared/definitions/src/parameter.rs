@@ -3,6 +3,7 @@
 use gristmill_expression::to_text;
 use serde_json::{Number, Value};
 
+use crate::masking::{MASK, is_credential, shown_text};
 use crate::properties::Properties;
 
 #[derive(Clone, Debug)]
@@ -41,7 +42,10 @@ impl Parameter {
         let read = |name: &str| {
             let declaration = declarations.object(name);
             declaration.accept(&["description", "metadata", "identity"]);
-            let kind = declaration.choice("type", &KINDS).unwrap_or(Kind::String);
+            let kind = match declaration.choice("type", &KINDS).unwrap_or(Kind::String) {
+                Kind::String if is_credential(name) => Kind::SecureString,
+                declared => declared,
+            };
             let mut parameter = Self { name: name.to_owned(), kind, default: None };
             let default = declaration.value("defaultValue").or(declaration.value("value"));
             parameter.default = default.map(|value| parameter.fit_or_keep(value.clone()));
@@ -60,9 +64,10 @@ impl Parameter {
 
     pub fn shown_default(&self) -> Option<String> {
         let default = self.default.as_ref().filter(|value| !value.is_null())?;
-        Some(if self.is_secure() { crate::MASK.into() } else { to_text(default) }.into_owned())
+        Some(if self.is_secure() { MASK.to_owned() } else { shown_text(default) })
     }
 
+    /// It is declared so, or is text with a name such as `password`.
     pub fn is_secure(&self) -> bool {
         self.kind == Kind::SecureString
     }

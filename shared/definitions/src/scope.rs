@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 
 use crate::document::deferred;
 use crate::factory::Factory;
+use crate::masking::is_credential;
 use crate::parameter::Parameter;
 use crate::pipeline::Pipeline;
 use crate::problem::alternatives;
@@ -146,7 +147,14 @@ impl<'a> RunScope<'a> {
         let group = |name: &str| step(0).is_none_or(|first| same_name(first, name));
         let among =
             |names: &[String]| names.iter().any(|secure| step(1).is_none_or(|name| same_name(secure, name)));
+        // A parameter's own name is judged with its type.
+        let mut members = reference.path.iter().skip(if reference.root == Root::Pipeline { 2 } else { 0 });
         match (&reference.root, self.place) {
+            (Root::Pipeline | Root::Activity(_) | Root::Variable(_) | Root::Item, _)
+                if members.any(|step| is_credential(&step.name)) =>
+            {
+                true
+            }
             (Root::Pipeline, _) => {
                 (group("parameters") && among(&self.facts.secure_parameters))
                     || (group("globalParameters") && among(&self.facts.secure_globals))
@@ -250,5 +258,6 @@ impl Scope for Nested<'_> {
 
 /// A time as the system variables give it.
 pub fn time_text(time: jiff::Timestamp) -> String {
-    time.strftime("%Y-%m-%dT%H:%M:%S%.7fZ").to_string()
+    // Whole microseconds, so that it fits a store that has no finer times.
+    time.strftime("%Y-%m-%dT%H:%M:%S%.6f0Z").to_string()
 }

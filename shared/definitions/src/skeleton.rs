@@ -1,78 +1,62 @@
-//! An overrides file for the user to fill in. It copies no value from a definition.
+//! An overrides file for the user to fill in. It keeps a run away from every store and URL that the
+//! factory names, and copies no secret or address from a definition.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
-use gristmill_expression::{member, same_name};
+use gristmill_expression::{Template, member, same_name};
 use serde_json::{Map, Value, json};
 
-use crate::document::ResolvedLinkedService;
 use crate::factory::Factory;
-use crate::problem::{Problem, Severity};
+use crate::store_types::{Address, StoreType};
 
-/// Types, and their settings. A `$` marks a secret, which comes from the environment; any other
-/// setting has an example after its `=`.
-const SETTINGS: [(&str, &str); 11] = [
-    ("AzureBlobStorage AzureStorage AzureTableStorage", "$connectionString"),
-    ("AzureSqlDatabase AzureSqlDW AzureSqlMI SqlServer", "$connectionString"),
-    ("AzurePostgreSql PostgreSql PostgreSqlV2", "$connectionString"),
-    ("AzureBlobFS", "url=https://ACCOUNT.dfs.core.windows.net $accountKey"),
-    ("AzureFileStorage", "$connectionString fileShare=SHARE"),
-    (
-        "AzureDataLakeStore",
-        "dataLakeStoreUri=https://ACCOUNT.azuredatalakestore.net/webhdfs/v1 tenant=TENANT servicePrincipalId=ID $servicePrincipalKey",
-    ),
-    ("AzureSearch", "url=https://SERVICE.search.windows.net $key"),
-    ("AmazonS3 AmazonS3Compatible", "serviceUrl=http://127.0.0.1:9000 accessKeyId=ID $secretAccessKey"),
-    ("AzureFunction", "functionAppUrl=http://127.0.0.1:7071 $functionKey"),
-    ("HttpServer RestService", "url=http://127.0.0.1:8080 authenticationType=Anonymous"),
-    ("FileServer", "host=data"),
-];
+/// The activities whose URL is their own, so that no override of a linked service reaches it.
+const WITH_URLS: [&str; 2] = ["WebActivity", "WebHook"];
 
-/// Whether a linked service cannot sign in outside Azure as it stands. `problems` are its activity's.
-pub(crate) fn is_wanting(store: &ResolvedLinkedService, problems: &[Problem]) -> bool {
-    let settings = &store.type_properties;
-    let own = [
-        "connectionString",
-        "sasUri",
-        "containerUri",
-        "accountKey",
-        "password",
-        "key",
-        "servicePrincipalKey",
-    ];
-    let uses_identity = store.kind.starts_with("Azure")
-        && !same_name(&store.kind, "AzureFunction")
-        && own.iter().all(|key| settings.child(key).value.is_null());
-    uses_identity
-        || ["AzureKeyVaultSecret", "CredentialReference", "ManagedServiceIdentity"]
-            .iter()
-            .any(|name| settings.mentions(name))
-        || problems
-            .iter()
-            .any(|problem| problem.severity == Severity::NeedsOverride && settings.holds(problem))
+/// A folder that is given from the factory's own is local already.
+fn own_folder(factory: &Factory, name: &str) -> Option<Value> {
+    let host = factory.linked_service(name).ok()?.type_properties.child("host").value;
+    let is_own = |path: &str| {
+        Path::new(path).is_relative() && !path.contains(['\\', ':']) && !Template::is_dynamic(path)
+    };
+    host.as_str().is_some_and(is_own).then(|| json!({"host": host}))
 }
 
-/// `wanting` has the types of linked services by their names.
-pub(crate) fn of(factory: &Factory, wanting: &BTreeMap<String, String>) -> Value {
-    let entry = |(name, kind): (&String, &String)| {
-        let (_, settings) =
-            SETTINGS.iter().find(|(kinds, _)| kinds.split(' ').any(|own| same_name(own, kind)))?;
-        let setting = |word: &'static str| match word.split_once('=') {
-            Some((key, example)) => (key, json!(example)),
-            None => {
-                let variable = format!("{name}_{}", &word[1..])
-                    .to_uppercase()
-                    .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-                let start = if variable.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-                (&word[1..], json!({"type": "Environment", "name": format!("{start}{variable}")}))
-            }
-        };
-        Some((
-            name.clone(),
-            json!({"type": kind, "typeProperties": settings.split(' ').map(setting).collect::<Value>()}),
-        ))
+fn settings(factory: &Factory, name: &str, kind: &str) -> Value {
+    // Its type can be changed to one that Gristmill has.
+    let Some(known) = StoreType::named(kind) else { return json!({}) };
+    let setting = |word: &'static str| match word.split_once('=') {
+        Some((key, example)) => (key, json!(example)),
+        None => {
+            let variable = format!("{name}_{}", &word[1..])
+                .to_uppercase()
+                .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let start = if variable.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
+            (&word[1..], json!({"type": "Environment", "name": format!("{start}{variable}")}))
+        }
     };
-    let mut skeleton = json!({"linkedServices": wanting.iter().filter_map(entry).collect::<Map<_, _>>()});
+    let kept = own_folder(factory, name).filter(|_| matches!(known.address, Address::Folder));
+    kept.unwrap_or_else(|| known.example.split(' ').map(setting).collect())
+}
+
+/// `used` has the types of the linked services that pipelines use, by their names.
+pub(crate) fn of(factory: &Factory, used: &BTreeMap<String, String>) -> Value {
+    let mut stores: BTreeMap<_, _> =
+        factory.linked_services.iter().map(|own| (&own.name, &own.kind)).collect();
+    for (name, kind) in used {
+        if !name.is_empty() && !stores.keys().any(|known| same_name(known, name)) {
+            stores.insert(name, kind);
+        }
+    }
+    let entry = |(name, kind): (&String, &String)| {
+        (name.clone(), json!({"type": kind, "typeProperties": settings(factory, name, kind)}))
+    };
+    let mut skeleton = json!({"linkedServices": stores.into_iter().map(entry).collect::<Map<_, _>>()});
+    for pipeline in &factory.pipelines {
+        for activity in pipeline.activities.iter().filter(|own| WITH_URLS.iter().any(|kind| own.is(kind))) {
+            skeleton["standIns"][format!("{}/{}", pipeline.name, activity.name)] = json!({"output": {}});
+        }
+    }
     let library =
         factory.pipelines.iter().flat_map(|pipeline| &pipeline.library_variables).map(|(name, _)| name);
     let library = library.filter(|name| member(&factory.library_variables, name).is_none()).collect();

@@ -95,7 +95,7 @@ pub fn validate(factory: &Factory, checker: Checker) -> Report {
         problems: unseen.cloned().collect(),
         triggers: triggers.collect(),
         blockers: blockers(&pipelines),
-        skeleton: skeleton::of(factory, &survey.wanting),
+        skeleton: skeleton::of(factory, &survey.stores),
         pipelines,
     }
 }
@@ -142,13 +142,13 @@ struct Survey<'a> {
     checker: Checker,
     /// By the pipeline's address, since names may clash.
     findings: HashMap<*const Pipeline, Findings<'a>>,
-    /// The types of the linked services that need local credentials, by their names.
-    wanting: BTreeMap<String, String>,
+    /// The types of the linked services that pipelines use, by their names. The factory may lack some.
+    stores: BTreeMap<String, String>,
 }
 
 impl<'a> Survey<'a> {
     fn new(factory: &'a Factory, checker: Checker) -> Self {
-        Self { factory, checker, findings: HashMap::new(), wanting: BTreeMap::new() }
+        Self { factory, checker, findings: HashMap::new(), stores: BTreeMap::new() }
     }
 
     fn verdict(&mut self, pipeline: &'a Pipeline) -> Verdict {
@@ -186,8 +186,8 @@ impl<'a> Survey<'a> {
     }
 
     fn findings(&mut self, pipeline: &'a Pipeline) -> &Findings<'a> {
-        let Self { factory, checker, findings, wanting } = self;
-        findings.entry(pipeline).or_insert_with(|| rehearse(factory, pipeline, *checker, wanting))
+        let Self { factory, checker, findings, stores } = self;
+        findings.entry(pipeline).or_insert_with(|| rehearse(factory, pipeline, *checker, stores))
     }
 }
 
@@ -195,7 +195,7 @@ fn rehearse<'a>(
     factory: &'a Factory,
     pipeline: &Pipeline,
     checker: Checker,
-    wanting: &mut BTreeMap<String, String>,
+    stores: &mut BTreeMap<String, String>,
 ) -> Findings<'a> {
     let (mut problems, mut calls) = ([factory.problems.as_slice(), &pipeline.problems].concat(), Vec::new());
     for (name, place) in &pipeline.library_variables {
@@ -224,9 +224,7 @@ fn rehearse<'a>(
             }
             _ => {}
         }
-        for store in resolver.stores.iter().filter(|store| skeleton::is_wanting(store, &own)) {
-            wanting.insert(store.name.clone(), store.kind.clone());
-        }
+        stores.extend(resolver.stores.iter().map(|store| (store.name.clone(), store.kind.clone())));
         problems.extend(own.into_iter().chain(traps::of(pipeline, index)));
     }
     Findings { problems, calls }

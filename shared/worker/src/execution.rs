@@ -42,6 +42,16 @@ impl Lease {
     }
 }
 
+impl Assignment {
+    /// An outcome as it may leave the worker. The control plane cannot mask a secret that it never saw.
+    pub fn redacted(&self, mut outcome: Outcome) -> Outcome {
+        if let Outcome::Failure(failure) = &mut outcome {
+            failure.message = self.access.redact(&failure.message);
+        }
+        outcome
+    }
+}
+
 pub(crate) struct Execution {
     pub role: Role,
     pub handler: Arc<dyn Handler>,
@@ -51,12 +61,14 @@ pub(crate) struct Execution {
 }
 
 impl Execution {
-    pub async fn run(self) -> TaskResult {
+    pub async fn run(mut self) -> TaskResult {
+        let work = self.assignment.work().unwrap_or_default();
+        self.assignment.access = Arc::new(self.assignment.access.for_task(work));
         let (task, started) = (&self.assignment.task, SystemTime::now());
         let (activity, key) =
             (Place::from_traceparent(&task.traceparent), task.key.clone().unwrap_or_default());
         let scope = activity.map_or(tracing::Span::none(), |place| place.log_scope(&task.run_id));
-        let outcome = self.outcome().instrument(scope.clone()).await;
+        let outcome = self.assignment.redacted(self.outcome().instrument(scope.clone()).await);
         let error = if let Outcome::Failure(failure) = &outcome { Some(failure.code.clone()) } else { None };
         tracing::debug!(parent: &scope, step = self.name(), task = key.id, attempt = key.attempt, error, "a task ended");
         if let Some(activity) = activity {
@@ -83,7 +95,7 @@ impl Execution {
         // Stopping halfway through a commit would publish some files and not others.
         let is_commit = matches!(self.assignment.task.step, Some(Step::Commit(_)));
         let stop = if is_commit { &CancellationToken::new() } else { &self.stop };
-        let mut work = AssertUnwindSafe(self.handler.run(&self.assignment)).catch_unwind();
+        let mut work = AssertUnwindSafe(self.handle().boxed()).catch_unwind();
         let leased =
             std::future::poll_fn(
                 |context| {
@@ -98,6 +110,14 @@ impl Execution {
             )),
             None => Err(Error::system(CANCELLED, "The task was stopped.")),
         })
+    }
+
+    async fn handle(&self) -> Result<Outcome, Error> {
+        let Assignment { access, .. } = &self.assignment;
+        if access.is_isolated() {
+            access.check_work(self.assignment.work()?).await?;
+        }
+        self.handler.run(&self.assignment).await
     }
 
     fn name(&self) -> &'static str {

@@ -69,7 +69,8 @@ impl Tally {
             if *side == Side::Sink && !context.meter.checkpoint().edges.is_empty() {
                 total.checkpoint = Some(crate::wire::encode_checkpoint(context.meter.checkpoint().clone()));
             }
-            let base = Progress { warnings: context.meter.warnings(), ..Progress::default() };
+            let warnings = context.meter.warnings().iter().map(|text| context.access.redact(text)).collect();
+            let base = Progress { warnings, ..Progress::default() };
             total.add(&match side {
                 Side::Source => Progress {
                     rows_read: counts.rows,

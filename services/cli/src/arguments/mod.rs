@@ -92,7 +92,7 @@ pub struct Definitions {
 pub struct Validate {
     #[command(flatten)]
     pub definitions: Definitions,
-    /// Write a new overrides file to fill in, for the linked services that need local credentials
+    /// Write a new overrides file to fill in, for every linked service and Web activity
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "overrides.json")]
     pub write_overrides: Option<PathBuf>,
 }
@@ -110,6 +110,12 @@ pub struct Test {
     /// Fail a case that really takes longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,
+    /// Let the cases reach this host, besides folders, loopback and what is overridden
+    #[arg(long = "allow-host", value_name = "HOST")]
+    pub allowed_hosts: Vec<String>,
+    /// Let the cases reach every store and URL that the definitions name
+    #[arg(long)]
+    pub allow_live_stores: bool,
 }
 
 #[derive(Args)]

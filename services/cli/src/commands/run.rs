@@ -26,6 +26,7 @@ pub async fn run(arguments: Run, json: bool) -> Outcome {
         certificate: arguments.tls.certificate(),
         plaintext: arguments.plaintext.allowed,
         simulated_clock: None,
+        isolation: None,
     };
     let state = arguments.state.location(|| Ok(String::new()))?;
     let client = Client::embedded(&state, arguments.definitions.read()?, embedding).await?;

@@ -73,8 +73,7 @@ pub async fn run(arguments: Serve) -> Outcome {
             .map(|own| own.serve(routes.add_service(health), network.lease).map_err(Exit::failed).boxed()),
     );
 
-    let access =
-        Arc::new(Access::Only { folders: arguments.folders.clone(), variables: arguments.variables.clone() });
+    let access = Arc::new(Access::only(arguments.folders.clone(), arguments.variables.clone()));
     let post = Post { control_plane: dialer, token, access, leaving: leaving.clone(), attached };
     // A control plane outlasts the workers in its own process, which cannot move.
     let (drain, handing_over) = (Duration::from_secs(arguments.drain.into()), CancellationToken::new());

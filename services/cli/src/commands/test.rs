@@ -1,9 +1,10 @@
 //! `test`. Each case has services and a state of its own, on a simulated clock.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use gristmill_definitions::isolation::{Isolation, Refusal, TokenEndpoints};
 use gristmill_definitions::{Case, SourceFile, Sources};
 use gristmill_proto::v1::{
     CancelRunRequest, GetRunRequest, ListRunsRequest, StartRunRequest, WatchRunRequest,
@@ -32,7 +33,7 @@ pub enum Finding {
     Passed,
     /// How the run differs from what is expected.
     Failed(Vec<String>),
-    /// Why there was no run.
+    /// Why there was no run, or what its run was kept from reaching.
     Broken(Vec<String>),
 }
 
@@ -49,11 +50,11 @@ impl Finding {
 pub async fn run(arguments: Test, json: bool) -> Outcome {
     let sources = arguments.definitions.read()?;
     let places =
-        if arguments.cases.is_empty() { vec![sources.folder.join("tests")] } else { arguments.cases };
+        if arguments.cases.is_empty() { vec![sources.folder.join("tests")] } else { arguments.cases.clone() };
     let files = places.iter().map(|place| case_files(place)).collect::<Outcome<Vec<_>>>()?;
     let mut cases = Vec::new();
     for path in files.concat() {
-        let case = test(&path, &sources, Duration::from_secs(arguments.timeout.into())).await?;
+        let case = test(&path, &sources, &arguments).await?;
         let (took, (_, lines)) =
             (record::duration(case.duration.try_into().unwrap_or_default()), case.finding.parts());
         let remarks: String = lines.iter().map(|line| format!("\n    {}", plain(line))).collect();
@@ -115,16 +116,22 @@ fn case_files(place: &Path) -> Outcome<Vec<PathBuf>> {
     if files.is_empty() { Err(refusal(&"it has no .json file")) } else { Ok(files) }
 }
 
-async fn test(path: &Path, sources: &Sources, timeout: Duration) -> Outcome<Tested> {
+async fn test(path: &Path, sources: &Sources, arguments: &Test) -> Outcome<Tested> {
+    let timeout = Duration::from_secs(arguments.timeout.into());
     let (started, file) = (Instant::now(), SourceFile::named(path).map_err(Exit::refused)?);
     let (mut pipeline, mut runs) = (String::new(), Vec::new());
     let finding = match Case::read(&file, &path.with_file_name(""), sources) {
         Err(problems) => Finding::Broken(problems.iter().map(ToString::to_string).collect()),
-        Ok(Case { pipeline: name, parameters, clock, sources, expectation }) => {
+        Ok(Case { pipeline: name, parameters, clock, sources, overridden, expectation }) => {
             pipeline.clone_from(&name);
             let simulated_clock = Some(clock.unwrap_or_else(jiff::Timestamp::now));
-            let client =
-                Client::scratch(sources, Embedding { simulated_clock, ..Embedding::default() }).await?;
+            let isolation = (!arguments.allow_live_stores).then(|| Isolation {
+                overridden,
+                allowed_hosts: arguments.allowed_hosts.clone(),
+                token_endpoints: TokenEndpoints::from_variables(|name| std::env::var(name).ok()),
+            });
+            let embedding = Embedding { simulated_clock, isolation, ..Embedding::default() };
+            let client = Client::scratch(sources, embedding).await?;
             let request = StartRunRequest { pipeline: name, parameters, ..StartRunRequest::default() };
             let response = client.runs().start_run(request).await?.into_inner();
             let finding = match response.run {
@@ -156,10 +163,26 @@ async fn test(path: &Path, sources: &Sources, timeout: Duration) -> Outcome<Test
                 }
             };
             client.close().await;
-            finding
+            // A case that expects a failure, or handles it, must not pass by a refusal.
+            Some(refusals(&runs)).filter(|all| !all.is_empty()).map_or(finding, Finding::Broken)
         }
     };
     Ok(Tested { name: file.stem().to_owned(), pipeline, duration: started.elapsed(), finding, runs })
+}
+
+/// Each once, with an activity that met it.
+fn refusals(runs: &[Value]) -> Vec<String> {
+    let (label, mut seen) = (format!("ErrorCode={}, ", Refusal::CODE), HashSet::new());
+    // Backwards, since a parent or a container comes before the activity whose error it passes on.
+    let activities = runs.iter().filter_map(|run| run["activityRuns"].as_array()).flatten().rev();
+    let refusal = |activity: &Value| {
+        let (_, refusal) = activity["error"]["message"].as_str()?.split_once(&label)?;
+        let name = activity["activityName"].as_str()?;
+        seen.insert(refusal.to_owned()).then(|| format!("'{name}' was refused. {refusal}"))
+    };
+    let mut all: Vec<_> = activities.filter_map(refusal).collect();
+    all.reverse();
+    all
 }
 
 fn overdue(runs: &[Value], timeout: Duration) -> String {

@@ -36,10 +36,15 @@ fn write_skeleton(report: &Report, path: &Path) -> Outcome<String> {
     write().map_err(|cause| {
         Exit::refused(format!("Cannot write '{path}': {cause}. Name a new file after --write-overrides."))
     })?;
-    let stores = report.skeleton["linkedServices"].as_object().map_or(0, |stores| stores.len());
+    let [stores, stand_ins] = ["linkedServices", "standIns"]
+        .map(|group| report.skeleton[group].as_object().map_or(0, |entries| entries.len() as u64));
+    let stand_ins = match stand_ins {
+        0 => String::new(),
+        _ => format!(" It has {} for Web activities, which then send nothing.", count(stand_ins, "stand-in")),
+    };
     Ok(format!(
-        "Wrote '{path}' for {}. Fill it in, and pass it as --overrides.",
-        count(stores as u64, "linked service")
+        "Wrote '{path}' for {}.{stand_ins} Fill it in, remove what may stay as it is, and pass it as --overrides.",
+        count(stores, "linked service")
     ))
 }
 

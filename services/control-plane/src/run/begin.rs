@@ -1,5 +1,6 @@
 //! Evaluates an activity into a new attempt.
 
+use gristmill_definitions::masking::{Redactor, hide_credentials, hide_secure_arguments};
 use gristmill_definitions::{
     Action, Control, Factory, MASK, Pipeline, Problem, Resolver, RunFacts, RunScope, Work, time_text,
 };
@@ -9,7 +10,6 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::ledger::Sight;
-use super::redaction::{hide_credentials, redact, redact_all};
 use super::state::{ActivityRecord, Attempt, Callback, Child, Private, Run, user_error};
 
 /// What `pipeline()` gives in this run.
@@ -51,11 +51,10 @@ impl Moment<'_> {
         let mut resolver = Resolver::new(self.factory, &scope);
         let made = read(&mut resolver);
         let mut secrets = resolver.secrets().to_vec();
-        // The longest first, since a shorter one may be a part of it.
-        secrets.sort_by(|left, right| right.len().cmp(&left.len()).then(left.cmp(right)));
+        secrets.sort_unstable();
         secrets.dedup();
         let error = Problem::summary(resolver.problems())
-            .map(|message| user_error("InvalidTemplate", redact(&message, &secrets)));
+            .map(|message| user_error("InvalidTemplate", Redactor::new(&secrets).message(&message)));
         (made, secrets, error)
     }
 
@@ -82,15 +81,16 @@ impl Moment<'_> {
         }
         record.stand_in = !activity.stand_ins.is_empty();
         let turn = self.sight.ledger.turns[self.activity];
-        let ((resolved, runtime), secrets, error) =
+        let ((resolved, runtime), mut secrets, error) =
             self.resolve(|resolver| (resolver.activity(turn), resolver.runtime.take()));
-        record.input = if activity.secure_input {
-            json!({"SecureInput": MASK})
+        let uses_secrets = !secrets.is_empty();
+        record.input = resolved.input;
+        secrets.extend(hide_credentials(&mut record.input));
+        if activity.secure_input {
+            record.input = json!({"SecureInput": MASK});
         } else {
-            redact_all(&resolved.input, &secrets)
-        };
-        if ["WebActivity", "WebHook", "AzureFunctionActivity"].iter().any(|kind| activity.is(kind)) {
-            hide_credentials(&mut record.input, true);
+            hide_secure_arguments(&mut record.input, self.factory);
+            Redactor::new(&secrets).value(&mut record.input);
         }
         let mut private = Private { policy: resolved.policy, runtime, ..Private::default() };
         match (resolved.action, error) {
@@ -104,7 +104,7 @@ impl Moment<'_> {
                 let is_set =
                     matches!(control, Control::Set { .. } | Control::Append { .. } | Control::Return(_));
                 let passes_on = is_set || activity.is("ForEach") || activity.is("Filter");
-                private.secure = (passes_on && !secrets.is_empty())
+                private.secure = (passes_on && uses_secrets)
                     || (is_set && (activity.secure_input || activity.secure_output));
                 private.child = is_call.then(|| Child { run_id: Uuid::new_v4().to_string(), earlier: None });
                 private.settings = (is_call || !activity.bodies.is_empty()).then(|| fingerprint(activity));

@@ -1,12 +1,13 @@
 //! Ends an attempt, with the output and the error that Data Factory would give.
 
-use gristmill_definitions::{Control, MASK, Work};
+use gristmill_definitions::masking::Redactor;
+use gristmill_definitions::{Control, Work};
 use gristmill_proto::v1::{ActivityError, Status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::copy_output::copy_output;
-use super::redaction::{hide_credentials, redact, redact_all};
+use super::redaction::redact_error;
 use super::state::{Attempt, Cause, Step, Task};
 
 /// `output` is given where no task has made it.
@@ -31,7 +32,10 @@ pub(super) fn attempt(
         Err(Cause::Cancelled) => Status::Cancelled,
         Err(Cause::Failed(_) | Cause::Raised(_) | Cause::TimedOut) => Status::Failed,
     };
-    let error = result.err().and_then(|cause| error(attempt, cause));
+    let redactor = Redactor::new(&attempt.private.secrets);
+    let mut error = result.err().and_then(|cause| error(attempt, cause));
+    error.iter_mut().for_each(|error| redact_error(error, &redactor));
+    progress.warnings.iter_mut().for_each(|warning| *warning = redactor.message(warning));
     let mut output = match &attempt.private.work {
         Some(Work::Copy(_)) => copy_output(attempt, &progress, status, error.as_ref(), now),
         _ => output
@@ -50,24 +54,11 @@ pub(super) fn attempt(
     if let Some(members) = output.as_object_mut().filter(|_| !progress.warnings.is_empty()) {
         members.insert("warnings".to_owned(), progress.warnings.clone().into());
     }
+    attempt.record_output(output, secure_output, &redactor);
+    if secure_output {
+        progress.warnings.fill("A warning is in the secure output.".to_owned());
+    }
     let Attempt { record, private, tasks, .. } = attempt;
-    record.output = if secure_output || private.secure {
-        json!({"SecureOutput": MASK})
-    } else {
-        redact_all(&output, &private.secrets)
-    };
-    private.secure |= record.output != output;
-    if matches!(private.work, Some(Work::Web(_) | Work::WebHook(_) | Work::Function(_))) {
-        hide_credentials(&mut record.output, false);
-    }
-    private.output = Some(output).filter(|output| *output != record.output);
-    for warning in &mut progress.warnings {
-        *warning = if secure_output {
-            "A warning is in the secure output.".to_owned()
-        } else {
-            redact(warning, &private.secrets)
-        };
-    }
     let retries = status == Status::Failed && !is_half_moved && record.retry_attempt < private.policy.retry;
     record.retry_at = retries.then(|| now + private.policy.retry_interval);
     (record.status, record.ended, record.error, record.progress) = (status, Some(now), error, progress);
@@ -84,13 +75,7 @@ pub(super) fn attempt(
 fn error(attempt: &Attempt, cause: Cause) -> Option<ActivityError> {
     let (code, message, system_fault) = match cause {
         Cause::Cancelled => return None,
-        Cause::Raised(error) => {
-            return Some(ActivityError {
-                message: redact(&error.message, &attempt.private.secrets),
-                error_code: redact(&error.error_code, &attempt.private.secrets),
-                ..error
-            });
-        }
+        Cause::Raised(error) => return Some(error),
         Cause::TimedOut => {
             let limit = jiff::SignedDuration::try_from(attempt.private.policy.timeout).unwrap_or_default();
             (
@@ -131,7 +116,7 @@ fn error(attempt: &Attempt, cause: Cause) -> Option<ActivityError> {
     };
     Some(ActivityError {
         error_code: code.to_owned(),
-        message: redact(&message, &attempt.private.secrets),
+        message,
         failure_type: if system_fault { "SystemError" } else { "UserError" }.to_owned(),
     })
 }

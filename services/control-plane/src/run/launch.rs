@@ -1,5 +1,6 @@
 //! Makes a new run: by hand, for a trigger or a parent, or as the rerun of another.
 
+use gristmill_definitions::masking::shown_text;
 use gristmill_definitions::{MASK, Pipeline, Problem, Severity, same_name};
 use gristmill_proto::v1::{InvokedBy, RunOptions, Status};
 use jiff::Timestamp;
@@ -83,10 +84,7 @@ impl Launch<'_> {
         let shown = pipeline.parameters.iter().filter_map(|parameter| {
             let (name, value) = parameters.get_key_value(&parameter.name)?;
             let is_secure = parameter.is_secure() || self.secure.iter().any(|secure| same_name(secure, name));
-            Some((
-                name.clone(),
-                if is_secure { MASK.into() } else { gristmill_expression::to_text(value) }.into_owned(),
-            ))
+            Some((name.clone(), if is_secure { MASK.to_owned() } else { shown_text(value) }))
         });
         let record = RunRecord {
             pipeline: pipeline.name.clone(),

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 
+use gristmill_definitions::masking::hide_credentials;
 use gristmill_definitions::{Control, History, Known, MASK, Pipeline};
 use gristmill_proto::v1::Status;
 use serde_json::{Value, json};
@@ -17,7 +18,9 @@ pub(super) struct Held {
 
 impl Held {
     pub fn shown(&self) -> Value {
-        if self.secure { MASK.into() } else { self.value.clone() }
+        let mut shown = if self.secure { MASK.into() } else { self.value.clone() };
+        hide_credentials(&mut shown);
+        shown
     }
 }
 
@@ -37,8 +40,10 @@ pub(super) struct Ledger<'a> {
 
 impl<'a> Ledger<'a> {
     pub fn new(pipeline: &'a Pipeline, run: &Run) -> Self {
-        let initial =
-            pipeline.variables.iter().map(|variable| Held { value: variable.initial(), secure: false });
+        let initial = pipeline
+            .variables
+            .iter()
+            .map(|variable| Held { value: variable.initial(), secure: variable.is_secure() });
         let mut ledger = Self {
             pipeline,
             indexes: pipeline.activities.iter().map(|activity| activity.name.as_str()).zip(0..).collect(),
@@ -69,6 +74,7 @@ impl<'a> Ledger<'a> {
             Some(Control::Return(values)) => self.returned = Held { value: values.clone().into(), secure },
             Some(Control::Set { variable, value }) => {
                 if let Ok(index) = self.pipeline.variable(variable) {
+                    let secure = secure || self.pipeline.variables[index].is_secure();
                     self.variables[index] = Held { value: value.clone(), secure };
                 }
             }

@@ -31,7 +31,6 @@ use futures::future::BoxFuture;
 use gristmill_proto::v1::Status;
 pub(crate) use launch::Launch;
 pub(crate) use live::Live;
-pub(crate) use redaction::hide_credentials;
 pub(crate) use rerun::{Hindrance, Rerun, latest};
 pub(crate) use state::{ActivityRecord, Attempt, Run, RunRecord};
 use tokio::sync::{mpsc, watch};

@@ -10,6 +10,7 @@ mod seal;
 mod search;
 mod sqlite;
 mod triggers;
+mod upgrade;
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -242,7 +242,7 @@ mod tests {
     fn connect(properties: Value) -> Result<Endpoint> {
         let (account, problems) = read(properties);
         assert_eq!(problems, []);
-        futures::executor::block_on(account.connect(&Access::Unrestricted))
+        futures::executor::block_on(account.connect(&Access::unrestricted()))
     }
 
     #[test]

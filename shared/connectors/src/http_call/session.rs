@@ -8,7 +8,6 @@ use bytes::Bytes;
 use futures::TryFutureExt;
 use gristmill_connector::{Backoff, Connections, Context, Error, Result};
 use gristmill_credentials::{Secret, network};
-use gristmill_definitions::MASK;
 use http::{Method, StatusCode};
 use p12_keystore::{KeyStore, Pkcs12ImportPolicy};
 use reqwest::{Client, Response};
@@ -47,8 +46,6 @@ pub(crate) struct Session {
     /// The credentials that stay the same.
     headers: Vec<(String, String)>,
     token: Mutex<Option<Token>>,
-    /// What a server may echo, and no error may.
-    secrets: std::sync::Mutex<Vec<String>>,
 }
 
 fn identity(pfx: &str, password: &str) -> Option<reqwest::Identity> {
@@ -70,7 +67,7 @@ async fn text_of(secret: Option<&Secret>, context: &Context) -> Result<String> {
 
 impl Endpoint {
     pub async fn open(&self, context: &Context) -> Result<Session> {
-        let (mut headers, mut secrets, mut own) = (Vec::new(), Vec::new(), None);
+        let (mut headers, mut own) = (Vec::new(), None);
         for (name, secret) in &self.headers {
             headers.push((name.clone(), text_of(Some(secret), context).await?));
         }
@@ -81,7 +78,6 @@ impl Endpoint {
                     "authorization".to_owned(),
                     format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))),
                 ));
-                secrets.push(password);
             }
             SignIn::Certificate { pfx, password } => {
                 let opened = identity(
@@ -107,7 +103,6 @@ impl Endpoint {
             None => CLIENT.as_ref().map_err(cannot_start)?.clone(),
         };
         let origin = parse_url(&self.url)?.origin();
-        secrets.extend(headers.iter().filter_map(|(_, value)| value.rsplit(' ').next().map(str::to_owned)));
         Ok(Session {
             web: Web::new(&origin.ascii_serialization(), Connections::new(None)),
             endpoint: self.clone(),
@@ -116,7 +111,6 @@ impl Endpoint {
             client,
             headers,
             token: Mutex::default(),
-            secrets: secrets.into(),
         })
     }
 }
@@ -134,7 +128,10 @@ impl Session {
             // The definition's own headers may hold a key too.
             let own = match url.origin() == self.origin {
                 true => [call.headers.clone(), self.credentials(&url).await?].concat(),
-                false => call.headers.iter().filter(|(name, _)| is_harmless(name)).cloned().collect(),
+                false => {
+                    self.context.access.check_url(&url)?;
+                    call.headers.iter().filter(|(name, _)| is_harmless(name)).cloned().collect()
+                }
             };
             let response = self.once(call, &url, own, call.method.is_safe()).await?;
             let status = response.status().as_u16();
@@ -168,6 +165,7 @@ impl Session {
         only_reads: bool,
     ) -> Result<Response> {
         network::check_url(url)?;
+        self.context.access.keep_headers(&headers);
         let mut request = reqwest::Request::new(call.method.clone(), url.clone());
         for (name, value) in headers.into_iter().chain(call.content_type()) {
             let (name, value) = header(&name, &value)?;
@@ -231,11 +229,7 @@ impl Session {
             return Ok(response);
         }
         let body = self.read(&mut response, 2 * QUOTED, Duration::from_secs(10)).await.unwrap_or_default();
-        let secrets = self.secrets.lock().map(|secrets| secrets.clone()).unwrap_or_default();
-        let said = secrets
-            .iter()
-            .filter(|secret| !secret.is_empty())
-            .fold(String::from_utf8_lossy(&body).into_owned(), |said, secret| said.replace(secret, MASK));
+        let said = self.context.access.redact(&String::from_utf8_lossy(&body));
         let remedy = match status.as_u16() {
             301 | 302 => " Use the URL that it redirects to.",
             401 | 403 => " Check the credentials.",
@@ -294,16 +288,7 @@ impl Session {
             }
             _ => return Ok(self.headers.clone()),
         };
-        self.keep_secret(token.trim_start_matches("Bearer "));
         Ok([&self.headers[..], &[("authorization".to_owned(), token)]].concat())
-    }
-
-    fn keep_secret(&self, secret: &str) {
-        if let Ok(mut secrets) = self.secrets.lock()
-            && !secrets.iter().any(|known| known == secret)
-        {
-            secrets.push(secret.to_owned());
-        }
     }
 
     async fn client_token(
@@ -330,7 +315,6 @@ impl Session {
     async fn new_token(&self, url: &str, form: &[(&str, String)], secret: Option<&Secret>) -> Result<Token> {
         let asked_at = Instant::now();
         let secret = text_of(secret, &self.context).await?;
-        self.keep_secret(&secret);
         let body = url::form_urlencoded::Serializer::new(String::new())
             .extend_pairs(form)
             .append_pair("client_secret", &secret)

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use crate::document::Document;
 use crate::factory::Factory;
+use crate::isolation::Overridden;
 use crate::problem::Problem;
 use crate::properties::{Inspection, Properties};
 use crate::sources::{SourceFile, Sources};
@@ -22,6 +23,8 @@ pub struct Case {
     pub clock: Option<jiff::Timestamp>,
     /// The factory, with the case's overrides and stand-ins among its overrides.
     pub sources: Sources,
+    /// The linked services and the credentials that its overrides replace.
+    pub overridden: Overridden,
     pub expectation: Expectation,
 }
 
@@ -63,7 +66,18 @@ impl Case {
         let expectation = Expectation::read(&case.object("expect"), &factory, pipeline);
         let problems: Vec<_> = inspection.finish().into_iter().filter(Problem::stops_a_run).collect();
         let pipeline = pipeline.filter(|_| problems.is_empty()).ok_or(problems)?.name.clone();
-        Ok(Self { pipeline, parameters, clock, sources, expectation })
+        let [linked_services, credentials] = ["linkedServices", "credentials"].map(|group| {
+            merged
+                .child(group)
+                .value
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, _)| name.clone())
+                .collect()
+        });
+        let overridden = Overridden { linked_services, credentials };
+        Ok(Self { pipeline, parameters, clock, sources, overridden, expectation })
     }
 }
 

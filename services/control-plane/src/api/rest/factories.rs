@@ -26,7 +26,7 @@ pub(super) fn own_file(version: &Version, name: &str) -> (String, Value) {
 impl Call {
     fn factory_view(&self, name: &str, version: &Version) -> Value {
         let (_, own) = own_file(version, name);
-        let mut properties = masking::masked(&own["properties"], false);
+        let mut properties = masking::masked(&own["properties"], false, &version.factory);
         (properties["provisioningState"], properties["version"]) =
             ("Succeeded".into(), super::VERSION.into());
         json!({
@@ -90,7 +90,7 @@ impl Call {
         let globals = &self.body["properties"]["globalParameters"];
         if !globals.is_null() {
             own["properties"]["globalParameters"] =
-                masking::restored(globals, &own["properties"]["globalParameters"], false)?;
+                masking::restored(globals, &own["properties"]["globalParameters"], false, &version.factory)?;
         }
         self.change(&version, &path, Some(&own), &turn).await?;
         reply(&self.factory_view(name, &*self.api.version(name).await?))

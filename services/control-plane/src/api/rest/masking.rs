@@ -1,10 +1,9 @@
 //! Definitions without their secrets, and with them again when a client sends back what it got.
 
-use gristmill_definitions::{MASK, same_name};
+use gristmill_definitions::masking::{hide_credentials, hide_secure_arguments};
+use gristmill_definitions::{Factory, MASK, same_name};
 use serde_json::{Value, json};
 use tonic::Status;
-
-use crate::run::hide_credentials;
 
 /// The settings of a store that are shown. People write secrets as plain text under many names, so all others are masked.
 const HARMLESS: [&str; 26] = [
@@ -41,10 +40,11 @@ const ADDRESSES: [&str; 5] = ["url", "baseUrl", "serviceEndpoint", "serviceUrl",
 /// How the names of secrets end.
 const SECRETS: [&str; 5] = ["password", "key", "token", "secret", "principalcredential"];
 
-pub(super) fn masked(properties: &Value, is_store: bool) -> Value {
+pub(super) fn masked(properties: &Value, is_store: bool, factory: &Factory) -> Value {
     let mut shown = properties.clone();
     hide_secure_strings(&mut shown);
-    hide_credentials(&mut shown, true);
+    hide_secure_arguments(&mut shown, factory);
+    hide_credentials(&mut shown);
     for (key, part) in shown.as_object_mut().into_iter().flatten().filter(|_| is_store) {
         // A parameter's default may end up in a connection string.
         if same_name(key, "typeProperties") || same_name(key, "parameters") {
@@ -93,8 +93,13 @@ fn hide_all_but_harmless(key: &str, value: &mut Value) {
 }
 
 /// `given`, with each part that is still as `stored` was shown taken from `stored`.
-pub(super) fn restored(given: &Value, stored: &Value, is_store: bool) -> Result<Value, Status> {
-    let whole = restore(given, stored, &masked(stored, is_store));
+pub(super) fn restored(
+    given: &Value,
+    stored: &Value,
+    is_store: bool,
+    factory: &Factory,
+) -> Result<Value, Status> {
+    let whole = restore(given, stored, &masked(stored, is_store, factory));
     match stray_mask(&whole, &stored.to_string()) {
         None => Ok(whole),
         Some(path) => Err(Status::invalid_argument(format!(
@@ -145,16 +150,17 @@ fn a_secret_is_not_shown_and_survives_a_change_beside_it() {
             "server": server, "connectionString": "Pwd=planted", "sasUri": "https://a?sig=planted", "key": 1234567,
             "url": "https://me:planted@a", "authHeaders": {"X-Own": "planted"}, "password": {"type": "SecureString", "value": "planted"}}})
     };
-    let mut shown = masked(&store("a"), true);
+    let factory = Factory::default();
+    let mut shown = masked(&store("a"), true, &factory);
     assert!(!shown.to_string().contains("planted") && !shown.to_string().contains("1234567"), "{shown}");
     assert_eq!(std::mem::replace(&mut shown["typeProperties"]["server"], "b".into()), "a");
-    assert_eq!(restored(&shown, &store("a"), true).unwrap(), store("b"));
+    assert_eq!(restored(&shown, &store("a"), true, &factory).unwrap(), store("b"));
 
     let call =
         |name: &str, key: &str| json!({"name": name, "typeProperties": {"headers": {"Authorization": key}}});
     let stored = json!([call("A", "planted")]);
-    let moved = restored(&json!([call("New", "own"), call("A", MASK)]), &stored, false);
+    let moved = restored(&json!([call("New", "own"), call("A", MASK)]), &stored, false, &factory);
     assert_eq!(moved.unwrap(), json!([call("New", "own"), call("A", "planted")]));
-    let renamed = restored(&json!([call("B", MASK)]), &stored, false).unwrap_err();
+    let renamed = restored(&json!([call("B", MASK)]), &stored, false, &factory).unwrap_err();
     assert!(renamed.message().starts_with("$.properties[0].typeProperties.headers.Authorization"));
 }

@@ -92,7 +92,7 @@ impl Call {
     async fn views(&self, kind: Kind, version: &Version, names: &[&str]) -> Result<Vec<Value>, Status> {
         let states = self.api.0.store.trigger_states(&self.factory).await?;
         let view = |stored: Stored| {
-            let mut properties = masking::masked(&stored.properties, kind.is_store());
+            let mut properties = masking::masked(&stored.properties, kind.is_store(), &version.factory);
             if kind.1 == Folder::Dataset && properties["typeProperties"].is_null() {
                 // Without it, Microsoft's Python SDK takes the dataset's `schema` for the table's.
                 properties["typeProperties"] = json!({});
@@ -158,8 +158,9 @@ impl Call {
         let old = kind.find(&version, name);
         self.check_conditions(old.as_ref().map(|old| self.etag(old)).as_deref())?;
         let earlier = old.as_ref().map_or(&Value::Null, |old| &old.properties);
-        let properties =
-            properties.map(|given| masking::restored(given, earlier, kind.is_store())).transpose()?;
+        let properties = properties
+            .map(|given| masking::restored(given, earlier, kind.is_store(), &version.factory))
+            .transpose()?;
         if properties.as_ref().unwrap_or(&Value::Null) == earlier {
             return Ok(old.is_some());
         }

@@ -1,0 +1,220 @@
+//! Keeps a test away from live stores. It is pure, and judges work whose expressions have been
+//! evaluated, so it holds for addresses that only a run knows.
+//!
+//! Work may reach a folder, loopback, a linked service that is overridden, and a host that is
+//! allowed. It refuses whatever it cannot place.
+
+mod hosts;
+#[cfg(test)]
+mod tests;
+
+use gristmill_expression::same_name;
+pub use hosts::ADDRESS_SETTINGS;
+use hosts::{Host, Settings};
+use serde_json::Value;
+
+use crate::credential::DEFINITION;
+use crate::document::{ResolvedDataset, ResolvedLinkedService, member};
+use crate::store_types::{Entra, StoreType};
+use crate::work::Work;
+
+#[derive(Clone, Debug, Default)]
+pub struct Isolation {
+    pub overridden: Overridden,
+    pub allowed_hosts: Vec<String>,
+    pub token_endpoints: TokenEndpoints,
+}
+
+/// By name.
+#[derive(Clone, Debug, Default)]
+pub struct Overridden {
+    pub linked_services: Vec<String>,
+    pub credentials: Vec<String>,
+}
+
+/// The URLs at which the worker signs in to Entra.
+#[derive(Clone, Debug, Default)]
+pub struct TokenEndpoints {
+    pub managed_identity: String,
+    pub service_principal: String,
+}
+
+/// It names a host, and never a path or a query.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+impl Refusal {
+    pub const CODE: &str = "LiveStoreRefused";
+}
+
+/// What would make a request.
+#[derive(Clone, Copy)]
+enum Subject<'a> {
+    LinkedService(&'a str),
+    Activity,
+}
+
+impl Subject<'_> {
+    /// `doing` stands before the host.
+    fn refusal(self, doing: &str, host: Option<&str>) -> Refusal {
+        let (who, remedy) = match self {
+            Self::LinkedService(name) => {
+                (format!("The linked service '{name}'"), "Override it, give the activity a stand-in")
+            }
+            Self::Activity => ("The activity".to_owned(), "Give it a stand-in"),
+        };
+        Refusal(match host {
+            Some(host) => format!(
+                "{who} would {doing} '{host}', and a test stays on this machine. {remedy}, or pass --allow-host {host}."
+            ),
+            None => format!(
+                "{who} would {doing} an address that a test cannot check. {remedy}, or pass --allow-live-stores."
+            ),
+        })
+    }
+}
+
+/// A linked service that work connects to.
+pub struct Contact<'a> {
+    pub store: &'a mut ResolvedLinkedService,
+    /// Its type, as its dataset uses it.
+    kind: String,
+}
+
+impl<'a> Contact<'a> {
+    fn of(store: &'a mut ResolvedLinkedService) -> Self {
+        Self { kind: store.kind.clone(), store }
+    }
+
+    fn of_dataset(dataset: &'a mut ResolvedDataset) -> Self {
+        let own = Self::of(&mut dataset.linked_service);
+        let is_table = same_name(&own.kind, "AzureStorage") && same_name(&dataset.kind, "AzureTable");
+        if is_table { Self { kind: "AzureTableStorage".to_owned(), ..own } } else { own }
+    }
+}
+
+/// No arm may be a wildcard: new work must say what it connects to.
+fn contacts(work: &mut Work) -> Vec<Contact<'_>> {
+    let (datasets, stores) = match work {
+        Work::Copy(own) => {
+            (vec![&mut own.source, &mut own.sink], vec![&mut own.log_store, &mut own.redirect_store])
+        }
+        Work::Lookup(own) | Work::Metadata(own) | Work::Validation(own) => (vec![&mut own.dataset], vec![]),
+        Work::Script(own) | Work::Procedure(own) => (vec![], vec![&mut own.linked_service]),
+        Work::Delete(own) => (vec![&mut own.dataset], vec![&mut own.log_store]),
+        Work::Web(own) | Work::WebHook(own) | Work::Function(own) => (vec![], vec![&mut own.linked_service]),
+    };
+    let datasets = datasets.into_iter().flatten().map(Contact::of_dataset);
+    datasets.chain(stores.into_iter().flatten().map(Contact::of)).collect()
+}
+
+fn is_among(names: &[String], name: &str) -> bool {
+    names.iter().any(|own| same_name(own, name))
+}
+
+fn child<'a>(object: &'a Value, key: &str) -> &'a Value {
+    member(object, key).map_or(&Value::Null, |(_, value)| value)
+}
+
+impl Isolation {
+    /// The linked services whose addresses count. Their [`ADDRESS_SETTINGS`] are to be given as text
+    /// before [`check`](Self::check), and after [`check_vaults`](Self::check_vaults).
+    pub fn contacts<'a>(&self, work: &'a mut Work) -> Vec<Contact<'a>> {
+        let mut all = contacts(work);
+        all.retain(|own| !is_among(&self.overridden.linked_services, &own.store.name));
+        all
+    }
+
+    /// For every Key Vault that the work names, wherever it does.
+    pub fn check_vaults(&self, work: &Work) -> Result<(), Refusal> {
+        let whole = serde_json::to_value(work).map_err(|_| Subject::Activity.refusal("reach", None))?;
+        let mut pending = vec![&whole];
+        while let Some(value) = pending.pop() {
+            let reference = child(value, "store");
+            let (name, vault) = (child(reference, "referenceName").as_str(), child(reference, DEFINITION));
+            if !vault.is_null() && !name.is_some_and(|name| is_among(&self.overridden.linked_services, name))
+            {
+                self.check_store(name.unwrap_or_default(), "AzureKeyVault", child(vault, "typeProperties"))?;
+            }
+            pending.extend(value.as_array().into_iter().flatten());
+            pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+        }
+        Ok(())
+    }
+
+    pub fn check(&self, mut work: Work) -> Result<(), Refusal> {
+        for Contact { store, kind } in self.contacts(&mut work) {
+            self.check_store(&store.name, &kind, &store.type_properties.value)?;
+        }
+        if let Work::Web(own) | Work::WebHook(own) | Work::Function(own) = &work
+            && !own.has_store
+        {
+            let settings = &own.type_properties.value;
+            self.check_url(&Settings(settings).text("url").unwrap_or_default())?;
+            self.check_sign_in(
+                Subject::Activity,
+                &Settings(child(settings, "authentication")),
+                Entra::Never,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Also for a URL that an answer gives: a redirect, or a link to the next page.
+    pub fn check_url(&self, url: &str) -> Result<(), Refusal> {
+        self.check_host(Subject::Activity, "reach", hosts::of_url(url))
+    }
+
+    fn check_store(&self, name: &str, kind: &str, settings: &Value) -> Result<(), Refusal> {
+        let (subject, settings) = (Subject::LinkedService(name), Settings(settings));
+        let known = StoreType::named(kind).ok_or_else(|| subject.refusal("reach", None))?;
+        settings
+            .hosts(known.address)
+            .into_iter()
+            .try_for_each(|host| self.check_host(subject, "reach", host))?;
+        self.check_sign_in(subject, &settings, known.entra)
+    }
+
+    fn check_sign_in(&self, subject: Subject, settings: &Settings, entra: Entra) -> Result<(), Refusal> {
+        let check = |url: &str| self.check_host(subject, "sign in at", hosts::of_url(url));
+        settings.text("tokenEndpoint").iter().try_for_each(|url| check(url))?;
+        let reference = settings.get("credential").or(settings.get("credentials"));
+        let name = reference.and_then(|own| child(own, "referenceName").as_str());
+        if name.is_some_and(|name| is_among(&self.overridden.credentials, name)) {
+            return Ok(());
+        }
+        let own =
+            Settings(reference.map_or(settings.0, |own| child(child(own, DEFINITION), "typeProperties")));
+        let is_principal = ["servicePrincipalId", "userTenant"].iter().any(|key| own.get(key).is_some());
+        match own.text("azureCloudType").unwrap_or_default().to_lowercase().as_str() {
+            "azurechina" if is_principal => check("https://login.chinacloudapi.cn"),
+            "azureusgovernment" if is_principal => check("https://login.microsoftonline.us"),
+            _ if is_principal => check(&self.token_endpoints.service_principal),
+            _ if reference.is_some() || settings.is_managed(entra) => {
+                check(&self.token_endpoints.managed_identity)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_host(&self, subject: Subject, doing: &str, host: Host) -> Result<(), Refusal> {
+        match host.as_deref() {
+            Some(host) if hosts::is_loopback(host) || is_among(&self.allowed_hosts, host) => Ok(()),
+            other => Err(subject.refusal(doing, other)),
+        }
+    }
+}
+
+impl TokenEndpoints {
+    /// As Azure's identity library chooses them. `variable` reads the environment.
+    pub fn from_variables(variable: impl Fn(&str) -> Option<String>) -> Self {
+        let authority =
+            variable("AZURE_AUTHORITY_HOST").unwrap_or("https://login.microsoftonline.com".to_owned());
+        let managed_identity = match variable("IDENTITY_HEADER").and(variable("IDENTITY_ENDPOINT")) {
+            _ if variable("AZURE_FEDERATED_TOKEN_FILE").is_some() => authority.clone(),
+            own => own.unwrap_or("http://169.254.169.254".to_owned()),
+        };
+        Self { managed_identity, service_principal: authority }
+    }
+}
