@@ -24,6 +24,18 @@ impl Progress {
             }
         }
     }
+
+    /// Every row that a Copy has read must have been written or skipped.
+    pub fn check_rows(&self) -> Result<(), Failure> {
+        let Self { rows_read, rows_written, rows_skipped, .. } = self;
+        if *rows_read == rows_written + rows_skipped {
+            return Ok(());
+        }
+        let message = format!(
+            "{rows_read} rows were read, {rows_written} written and {rows_skipped} skipped, which does not add up. Please report it."
+        );
+        Err(Failure::system("RowCountMismatch", message))
+    }
 }
 
 impl Failure {

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use crate::database_relay::{Relay, Trouble};
 use crate::{Factory, azurite, merge, python};
 
 pub fn url(port: &str, database: &str) -> String {
@@ -32,6 +33,22 @@ impl Database {
 
     pub fn url(&self) -> String {
         url(self.settings()["port"].as_str().unwrap(), &self.0)
+    }
+
+    /// Makes the linked service `store` this database behind a relay, in plain text.
+    pub fn behind_relay(&self, factory: &Factory, store: &str, trouble: Trouble) -> Relay {
+        let relay = Relay::to(self.settings()["port"].as_str().unwrap().parse().unwrap(), trouble);
+        factory.store(
+            store,
+            "PostgreSqlV2",
+            merge(self.settings(), json!({"port": relay.port, "sslMode": 0})),
+        );
+        relay
+    }
+
+    /// The first value of a query.
+    pub fn value(&self, query: &str) -> String {
+        self.sql(query)[0][0].as_str().unwrap_or("null").to_owned()
     }
 
     /// Waits until this many of its queries are in `pg_sleep`.

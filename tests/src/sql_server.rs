@@ -15,10 +15,16 @@ pub struct Database {
 impl Database {
     /// A new one, on which `setup` has run.
     pub fn with(setup: &str) -> Self {
+        Self::on_double(&[], setup)
+    }
+
+    /// With any `options`, it is on a double in any case.
+    pub fn on_double(options: &[&str], setup: &str) -> Self {
         let (address, double) = match std::env::var("TEST_SQL_SERVER") {
-            Ok(address) => (address, None),
-            Err(_) => {
-                let double = Server::double(["tds".to_owned()].into_iter().chain(certificate()));
+            Ok(address) if options.is_empty() => (address, None),
+            _ => {
+                let arguments = ["tds"].iter().chain(options).map(|word| word.to_string());
+                let double = Server::double(arguments.chain(certificate()));
                 (format!("mill:flour;power@127.0.0.1:{}", double.port), Some(double))
             }
         };

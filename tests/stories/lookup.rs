@@ -41,19 +41,22 @@ fn digits_survive_a_lookup_and_an_expression() {
 }
 
 #[test]
-fn rows_past_the_limit_give_a_warning_and_the_limit_is_a_setting() {
-    let factory = reading("DelimitedText", &format!("n\n{}", "1\n".repeat(5001)), false);
+fn every_row_comes_unless_a_limit_is_given() {
+    let names = (1..=20).map(|column| format!("column_{column}")).collect::<Vec<_>>().join(",");
+    let row = format!("{}\n", ["some value"; 20].join(","));
+    let factory = reading("DelimitedText", &format!("{names}\n{}", row.repeat(100_000)), false);
     let run = factory.run().succeeded();
+    assert!(run.output("Read")["count"] == 100_000 && run.warnings("Read").is_empty());
+    assert_eq!(run.output("Read")["value"][99_999]["column_20"], "some value");
+    let run = factory.run_with(&["--lookup-row-limit", "5000"]).succeeded();
     assert!(run.output("Read")["count"] == 5000 && run.warnings("Read").contains("--lookup-row-limit"));
-    let run = factory.run_with(&["--lookup-row-limit", "5001"]).succeeded();
-    assert!(run.output("Read")["count"] == 5001 && run.warnings("Read").is_empty());
 }
 
 #[test]
-fn a_result_over_four_mebibytes_fails() {
-    reading("DelimitedText", &format!("n\n{}", format!("{}\n", "x".repeat(1000)).repeat(4500)), false)
+fn a_result_past_the_size_limit_fails() {
+    reading("DelimitedText", &format!("n\n{}", format!("{}\n", "x".repeat(1 << 20)).repeat(64)), false)
         .run()
-        .failed_with(&["4 MiB"]);
+        .failed_with(&["64 MiB"]);
 }
 
 #[test]

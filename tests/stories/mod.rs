@@ -36,6 +36,7 @@ mod search;
 mod secrets;
 mod security;
 mod server;
+mod side_effects;
 mod sql_server;
 mod states;
 pub mod table;

@@ -25,26 +25,50 @@ fn every_type_goes_table_to_table_unchanged() {
 }
 
 #[test]
-fn text_takes_the_table_s_types_and_a_lost_digit_is_told() {
+fn text_takes_the_table_s_types_and_loses_digits_only_where_allowed() {
     let database = Database::with(
-        "create table t (id int generated always as identity, price numeric(5, 2), at timestamp, kept text default 'default')",
+        "create domain cents as numeric(6, 2); create table t (id int generated always as identity, price numeric(6, 2), own cents,
+            wide numeric(60, 2), m money, at timestamp, tz timestamptz(3), kept text default 'default')",
     );
     let factory = database.factory(&[("Out", "t")]);
-    factory.put("in.csv", "PRICE;at\n1,005;2021-06-01T14:02:47.1696724\n").files(
-        "In",
-        "DelimitedText",
+    factory.files("In", "DelimitedText", "in.csv", json!({})).copy(json!({}));
+    let long = [
+        ("PRICE", "1.2345"),
+        ("own", "1.2345"),
+        ("wide", "1.2345"),
+        ("m", "1.2345"),
+        ("at", "2021-06-01T14:02:47.1696724"),
+        ("tz", "2021-06-01T14:02:47.1696+02:00"),
+    ];
+    for (column, value) in long {
+        let run = factory.put("in.csv", format!("{column}\n{value}\n")).run();
+        run.failed_with(&[&format!("line 2, column '{column}'"), "'allowDataTruncation'"]);
+    }
+    let exact =
+        factory.put("in.csv", "wide,m,tz\n1.2300,$1.23,2021-06-01T14:02:47.169+02:00\n").run().succeeded();
+    assert_eq!(
+        (exact.warnings("Copy"), database.value("select tz from t")),
+        (String::new(), "2021-06-01 12:02:47.169+00".into())
+    );
+
+    database.sql("truncate t restart identity");
+    factory.put(
         "in.csv",
-        json!({"columnDelimiter": ";"}),
+        format!("{}\n{}\n", long.map(|pair| pair.0).join(","), long.map(|pair| pair.1).join(",")),
     );
-    let run = factory
-        .copy(json!({"translator": {"typeConversion": true, "typeConversionSettings": {"culture": "de-DE"}}}))
-        .run()
-        .succeeded();
-    assert_eq!(database.sql("table t"), json!([["1", "1.01", "2021-06-01 14:02:47.169672", "default"]]));
-    assert!(
-        run.warnings("Copy").contains("'PRICE' lost digits")
-            && run.warnings("Copy").contains("'at' lost decimals")
-    );
+    let allowing = json!({"typeConversion": true, "typeConversionSettings": {"allowDataTruncation": true}});
+    factory.copy(json!({"translator": allowing})).run().succeeded();
+    let cut = [
+        "1",
+        "1.23",
+        "1.23",
+        "1.23",
+        "$1.23",
+        "2021-06-01 14:02:47.169672",
+        "2021-06-01 12:02:47.17+00",
+        "default",
+    ];
+    assert_eq!(database.sql("table t"), json!([cut]));
     factory.put("in.csv", "prize\n1\n").run().failed_with(&["no column 'prize'", "Did you mean 'price'?"]);
 }
 
@@ -248,7 +272,8 @@ fn a_domain_refuses_a_long_text_and_an_upsert_finds_a_key_that_was_rounded() {
     );
     let factory = database.factory(&[("Out", "t")]);
     factory.files("In", "DelimitedText", "in.csv", json!({}));
-    factory.copy(json!({"sink": {"writeMethod": "Upsert", "upsertSettings": {"keys": ["at"]}}}));
+    let allowing = json!({"typeConversion": true, "typeConversionSettings": {"allowDataTruncation": true}});
+    factory.copy(json!({"sink": {"writeMethod": "Upsert", "upsertSettings": {"keys": ["at"]}}, "translator": allowing}));
     for code in ["first", "last"] {
         factory.put("in.csv", format!("at,c\n2024-01-01 10:00:00.4,{code}\n")).run().succeeded();
     }

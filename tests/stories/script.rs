@@ -62,11 +62,37 @@ fn parameters_are_typed_and_bound() {
 }
 
 #[test]
-fn a_long_result_is_cut_with_a_warning() {
+fn a_long_result_comes_whole_or_fails() {
     let factory = Database::with("").factory(&[]);
-    let run =
-        factory.pipeline([script(json!([{"text": "select generate_series(1, 5001)"}]))]).run().succeeded();
-    assert!(run.output("Script")["outputTruncated"] == true && run.warnings("Script").contains("5000 rows"));
+    let select = |items: &str| factory.pipeline([script(json!([{"text": format!("select {items}")}]))]).run();
+    let run = select("generate_series(1, 100000)").succeeded();
+    assert!(
+        run.output("Script")["resultSets"][0]["rowCount"] == 100_000 && run.warnings("Script").is_empty()
+    );
+    select("generate_series(1, 100), repeat('x', 1000000)").failed_with(&["64 MiB"]);
+}
+
+#[test]
+fn an_instant_stays_the_same_in_any_time_zone() {
+    let database = Database::with(
+        "create table t (tz timestamptz, ts timestamp, earlier timestamptz, local timestamptz)",
+    );
+    let factory = database.factory(&[]);
+    factory.store("Db", "PostgreSqlV2", merge(database.settings(), json!({"timezone": "America/New_York"})));
+    let insert = |utc: &str| {
+        let times =
+            [("a", utc), ("b", utc), ("c", "2024-06-01T12:00:00+02:00"), ("d", "2024-06-01T10:00:00")];
+        let parameters = times.map(|(name, value)| json!({"name": name, "type": "DateTime", "value": value}));
+        let text = "delete from t; insert into t values (@a, @b, @c - interval '1 hour', @d)";
+        factory
+            .pipeline([script(json!([{"type": "NonQuery", "text": text, "parameters": parameters}]))])
+            .run()
+    };
+    insert("2024-06-01T10:00:00Z").succeeded();
+    let stored =
+        ["2024-06-01 10:00:00+00", "2024-06-01 10:00:00", "2024-06-01 09:00:00+00", "2024-06-01 14:00:00+00"];
+    assert_eq!(database.sql("table t"), json!([stored]));
+    insert("2024-06-01T10:00:00.1234567Z").failed_with(&["'a' has seven decimals"]);
 }
 
 #[test]

@@ -1,20 +1,18 @@
 //! The Lookup activity.
 
 use futures::TryStreamExt;
-use gristmill_connector::{Context, Error, Piece, Result, Side};
-use gristmill_connectors::lookup::LookupSettings;
+use gristmill_connector::{Context, Piece, Pieces, Result, Side};
+use gristmill_connectors::lookup::{LookupSettings, check_output_size};
 use gristmill_definitions::LookupWork;
 use gristmill_proto::MORE_ROWS;
 use gristmill_rows::{Column, Layout, RejectedRow, Rows};
 use gristmill_worker::Assignment;
-use serde_json::{Map, Value, json};
-
-const DEFAULT_ROW_LIMIT: usize = 5000;
-const LARGEST_OUTPUT: usize = 4 << 20;
+use serde_json::{Map, Value};
 
 #[derive(Default)]
 struct Found {
-    rows: Vec<Value>,
+    /// Each as JSON, which is far smaller than parsed, and with its number of columns.
+    rows: Vec<(String, usize)>,
     bytes: usize,
     /// Every column so far, with null as its value. Documents have none.
     columns: Map<String, Value>,
@@ -23,12 +21,7 @@ struct Found {
 }
 
 fn check_size(bytes: usize) -> Result<()> {
-    if bytes > LARGEST_OUTPUT {
-        let message =
-            "The Lookup's result is larger than 4 MiB. Ask for fewer rows or columns, or use a Copy.";
-        return Err(Error::user("LookupResultTooLarge", message));
-    }
-    Ok(())
+    check_output_size(bytes, "The Lookup's result")
 }
 
 impl Found {
@@ -55,9 +48,10 @@ impl Found {
             columns.iter().for_each(|column| column.cell(row).write_json(&mut text));
             check_size(text.len())?;
             let value = rows.to_json(row);
-            self.bytes += value.to_string().len();
+            let text = value.to_string();
+            self.bytes += text.len() + 1;
             check_size(self.bytes)?;
-            self.rows.push(value);
+            self.rows.push((text, value.as_object().map_or(usize::MAX, Map::len)));
         }
         if rows.layout == Layout::Columns && count > 0 {
             self.columns.extend(
@@ -68,61 +62,76 @@ impl Found {
     }
 
     /// Every row gets every column, so that an expression finds null where a row has no value.
-    fn finish(mut self) -> Result<Vec<Value>> {
-        check_size(self.rows.len() * self.columns.keys().map(|name| name.len() + 5).sum::<usize>())?;
-        for row in
-            self.rows.iter_mut().filter_map(Value::as_object_mut).filter(|row| row.len() < self.columns.len())
-        {
-            let own = std::mem::replace(row, self.columns.clone());
-            row.extend(own);
+    fn finish(mut self) -> Result<Vec<String>> {
+        for (text, _) in self.rows.iter_mut().filter(|(_, width)| *width < self.columns.len()) {
+            let mut whole = self.columns.clone();
+            whole.extend(serde_json::from_str::<Map<String, Value>>(text).unwrap_or_default());
+            let shorter = std::mem::replace(text, Value::from(whole).to_string());
+            self.bytes += text.len() - shorter.len();
+            check_size(self.bytes)?;
         }
-        Ok(self.rows)
+        Ok(self.rows.into_iter().map(|(text, _)| text).collect())
     }
 }
 
-pub(crate) async fn run(assignment: &Assignment, work: &LookupWork) -> Result<Value> {
+/// The output, as JSON.
+pub(crate) async fn run(assignment: &Assignment, work: &LookupWork) -> Result<String> {
     let settings = LookupSettings::read(work)?;
+    let stated = assignment.task.options.map(|options| options.lookup_row_limit).filter(|&limit| limit > 0);
+    let limit = if settings.first_row_only { Some(1) } else { stated };
     let context = Context {
         table_schema: assignment.table_schema(),
+        row_limit: limit.map(u64::from),
         ..assignment.context(Side::Source, settings.connections)
     };
-    let stated =
-        assignment.task.options.map(|options| options.lookup_row_limit as usize).filter(|&limit| limit > 0);
-    let limit = if settings.first_row_only { 1 } else { stated.unwrap_or(DEFAULT_ROW_LIMIT) };
-    let (found, more) = read(&settings, &context, limit).await?;
-    let rows = found.finish()?;
-    context.meter.add_rows(rows.len() as u64);
-    if settings.first_row_only {
-        return Ok(rows.into_iter().map(|row| ("firstRow", row)).collect());
-    } else if more {
-        context.meter.warn(format!("{MORE_ROWS} {limit} were kept. To keep more, raise --lookup-row-limit."));
-    }
-    Ok(json!({"count": rows.len(), "value": rows}))
-}
-
-/// Also tells whether the source has more than `limit` rows, unless only the first is wanted.
-async fn read(settings: &LookupSettings, context: &Context, limit: usize) -> Result<(Found, bool)> {
-    let (mut found, mut file_path) = (Found::default(), String::new());
-    for split in settings.source.plan(context, 1).await? {
-        let mut pieces = settings.source.read(context, &split).await?;
-        while let Some(piece) = pieces.try_next().await? {
-            match piece {
-                Piece::FileStart(header) => file_path = header.path,
-                Piece::Rejected(rows) => found.reject(rows),
-                Piece::Rows(rows) => {
-                    let mapped = settings.translator.apply(rows, &file_path)?;
-                    mapped.warnings.into_iter().for_each(|warning| context.meter.warn(warning));
-                    found.reject(mapped.rejected);
-                    for rows in &mapped.batches {
-                        if found.take(rows, limit)? || (settings.first_row_only && !found.rows.is_empty()) {
-                            return Ok((found, true));
-                        }
-                    }
-                }
-                Piece::FileEnd => found.fail_before(u64::MAX)?,
-                Piece::Bytes(_) | Piece::Details(_) | Piece::Folder { .. } | Piece::SkippedFile { .. } => {}
-            }
+    let (mut found, mut has_more) = (Found::default(), false);
+    for split in settings.source.plan(&context, 1).await? {
+        let mut pieces = settings.source.read(&context, &split).await?;
+        has_more = read(&settings, &context, &mut pieces, &mut found).await?;
+        if has_more {
+            while settings.source.must_finish() && pieces.try_next().await?.is_some() {}
+            break;
         }
     }
-    found.fail_before(u64::MAX).map(|()| (found, false))
+    let rows = found.finish()?;
+    if let Some(commit) = context.pending_commit.take() {
+        commit.await?;
+    }
+    context.meter.add_rows(rows.len() as u64);
+    if settings.first_row_only {
+        return Ok(rows.first().map_or("{}".to_owned(), |row| format!(r#"{{"firstRow":{row}}}"#)));
+    } else if has_more {
+        context.meter.warn(format!("{MORE_ROWS} {} were kept, as --lookup-row-limit asks.", rows.len()));
+    }
+    Ok(format!(r#"{{"count":{},"value":[{}]}}"#, rows.len(), rows.join(",")))
+}
+
+/// Tells whether it has stopped at the limit.
+async fn read(
+    settings: &LookupSettings,
+    context: &Context,
+    pieces: &mut Pieces,
+    found: &mut Found,
+) -> Result<bool> {
+    let (limit, mut file_path) =
+        (context.row_limit.map_or(usize::MAX, |limit| limit as usize), String::new());
+    while let Some(piece) = pieces.try_next().await? {
+        match piece {
+            Piece::FileStart(header) => file_path = header.path,
+            Piece::Rejected(rows) => found.reject(rows),
+            Piece::Rows(rows) => {
+                let mapped = settings.translator.apply(rows, &file_path)?;
+                mapped.warnings.into_iter().for_each(|warning| context.meter.warn(warning));
+                found.reject(mapped.rejected);
+                for rows in &mapped.batches {
+                    if found.take(rows, limit)? || (settings.first_row_only && !found.rows.is_empty()) {
+                        return Ok(true);
+                    }
+                }
+            }
+            Piece::FileEnd => found.fail_before(u64::MAX)?,
+            Piece::Bytes(_) | Piece::Details(_) | Piece::Folder { .. } | Piece::SkippedFile { .. } => {}
+        }
+    }
+    found.fail_before(u64::MAX).map(|()| false)
 }

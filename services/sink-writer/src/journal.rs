@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use gristmill_connector::{Context, Delivery, FileHeader, Meter, Piece, Pile, Receipt, Rejects, Result};
+use gristmill_connector::{
+    Context, Delivery, FileHeader, Meter, Piece, Pile, Receipt, RejectLimit, Rejects, Result,
+};
 use gristmill_connectors::commands::log_cell as quoted;
 use gristmill_connectors::copy::{CopySettings, Log};
 use gristmill_proto::v1::TransferStep;
@@ -25,6 +27,10 @@ pub(crate) struct Journal {
     /// The file that has started last.
     path: String,
     resumes: bool,
+    reject_limit: Option<RejectLimit>,
+    /// The rows that have come from the source, and those that were skipped on either side.
+    seen: u64,
+    skipped: u64,
 }
 
 /// It is created at its first line, and appears when it is finished.
@@ -74,12 +80,16 @@ impl Journal {
             position: None,
             path: String::new(),
             resumes: !settings.sink.needs_one_stream(),
+            reject_limit: settings.reject_limit,
+            seen: 0,
+            skipped: 0,
         }
     }
 
     pub async fn note(&mut self, piece: &Piece) -> Result<()> {
         match piece {
             Piece::Rejected(rows) => {
+                self.seen += rows.len() as u64;
                 for row in rows {
                     self.skip_row(row).await?;
                 }
@@ -107,12 +117,21 @@ impl Journal {
                     files.push((std::mem::take(&mut self.path), self.position))?;
                 }
             }
-            Piece::Rows(_) | Piece::Bytes(_) | Piece::Folder { .. } => {}
+            Piece::Rows(rows) => {
+                self.seen += rows.len() as u64;
+                self.check_limit(false)?;
+            }
+            Piece::Bytes(_) | Piece::Folder { .. } => {}
         }
         Ok(())
     }
 
-    async fn skip_row(&mut self, RejectedRow { error, data }: &RejectedRow) -> Result<()> {
+    pub fn check_limit(&self, is_end: bool) -> Result<()> {
+        self.reject_limit.map_or(Ok(()), |limit| limit.check(self.skipped, self.seen, is_end))
+    }
+
+    pub async fn skip_row(&mut self, RejectedRow { error, data }: &RejectedRow) -> Result<()> {
+        self.skipped += 1;
         self.tally.update(|totals| {
             totals.warnings.extend(
                 (totals.rows_skipped == 0)

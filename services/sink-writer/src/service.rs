@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
@@ -15,7 +16,7 @@ use gristmill_proto::v1::write_request::Message;
 use gristmill_proto::v1::{TaskResult, WriteRequest, WriteResponse};
 use gristmill_proto::{Authority, CANCELLED, LARGEST_MESSAGE, Token};
 use gristmill_rows::BatchDecoder;
-use gristmill_worker::{Assignment, Destination, misdirected, outcome_of, wire};
+use gristmill_worker::{Assignment, misdirected, outcome_of, wire};
 use tokio::sync::{mpsc, watch};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::service::Routes;
@@ -87,23 +88,30 @@ pub(crate) async fn receive(
             tokio::time::sleep(PROGRESS).await;
         }
     };
+    let commits = Arc::<AtomicBool>::default();
+    let writing = writer.write_split(assignment, pieces(requests, commits.clone()), || commits.load(Relaxed));
     let outcome = tokio::select! {
-        written = writer.write(assignment, pieces(requests)) => assignment.redacted(outcome_of(written.map(Outcome::Text))),
+        written = writing => assignment.redacted(outcome_of(written.map(Outcome::Text))),
         () = reporting => return Err(Error::system(CANCELLED, "The source-reader went away.")),
     };
     report(Some(outcome.clone())).await.ok();
     Ok(outcome)
 }
 
-fn pieces(requests: Streaming<WriteRequest>) -> Pieces {
-    let pieces =
-        stream::try_unfold((requests, BatchDecoder::default()), |(mut requests, mut decoder)| async {
+/// `commits` takes what the closing message says.
+fn pieces(requests: Streaming<WriteRequest>, commits: Arc<AtomicBool>) -> Pieces {
+    let pieces = stream::try_unfold(
+        (requests, BatchDecoder::default(), commits),
+        |(mut requests, mut decoder, commits)| async {
             loop {
                 match requests.message().await.ok().flatten().and_then(|request| request.message) {
-                    Some(Message::Close(_)) => return Ok(None),
+                    Some(Message::Close(close)) => {
+                        commits.store(close.commit, Relaxed);
+                        return Ok(None);
+                    }
                     Some(message) => {
                         if let Some(piece) = wire::decode(message, &mut decoder)? {
-                            return Ok(Some((piece, (requests, decoder))));
+                            return Ok(Some((piece, (requests, decoder, commits))));
                         }
                     }
                     None => {
@@ -114,7 +122,8 @@ fn pieces(requests: Streaming<WriteRequest>) -> Pieces {
                     }
                 }
             }
-        });
+        },
+    );
     pieces.boxed()
 }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use gristmill_connector::{Error, Pieces, Result, Side};
+use gristmill_connector::{Error, PendingCommit, Pieces, Result, Side};
 use gristmill_proto::v1::sink_writer_service_client::SinkWriterServiceClient;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
@@ -30,7 +30,7 @@ impl Destination for RemoteWriter {
             self.network.peer(address).map_err(|message| Error::system("WriterUnreachable", message))?;
         let connection = writer.connect(&Token::new(&transfer.pass), 0);
         let (requests, outgoing) = mpsc::channel(1);
-        let mut sending = std::pin::pin!(send(pieces, requests));
+        let mut sending = std::pin::pin!(send(pieces, &assignment.pending_commit, requests));
         let mut receiving = std::pin::pin!(receive(connection, assignment, outgoing));
         let outcome = tokio::select! {
             // After the source has failed, the writer still cleans up and reports its totals.
@@ -43,7 +43,7 @@ impl Destination for RemoteWriter {
         match outcome {
             Ok(Outcome::Text(receipt)) => Ok(receipt),
             Ok(Outcome::Failure(failure)) => Err(error_of(failure)),
-            Ok(Outcome::Plan(_) | Outcome::Again(_)) => Err(misdirected()),
+            Ok(Outcome::Plan(_) | Outcome::Again(_) | Outcome::Committed(_)) => Err(misdirected()),
             Err(status) => {
                 // Gives the control plane time to notice, before it chooses a writer again.
                 tokio::time::sleep(Duration::from_secs(1)).await;
@@ -55,7 +55,11 @@ impl Destination for RemoteWriter {
 }
 
 /// It fails only with the source's error. If the writer stops listening, its reply says why.
-async fn send(mut pieces: Pieces, requests: mpsc::Sender<WriteRequest>) -> Result<()> {
+async fn send(
+    mut pieces: Pieces,
+    pending: &PendingCommit,
+    requests: mpsc::Sender<WriteRequest>,
+) -> Result<()> {
     let mut encoder = BatchEncoder::default();
     while let Some(piece) = pieces.try_next().await? {
         for message in wire::encode(piece, &mut encoder)? {
@@ -64,7 +68,10 @@ async fn send(mut pieces: Pieces, requests: mpsc::Sender<WriteRequest>) -> Resul
             }
         }
     }
-    requests.send(WriteRequest { message: Some(Message::Close(Close {})) }).await.ok();
+    requests
+        .send(WriteRequest { message: Some(Message::Close(Close { commit: pending.is_set() })) })
+        .await
+        .ok();
     Ok(())
 }
 

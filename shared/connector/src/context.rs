@@ -4,8 +4,10 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gristmill_credentials::Access;
+use uuid::Uuid;
 
-use crate::{Checkpoint, Connections, Fidelity, NameRules, Scratch, Shelf};
+use crate::side_effects::Unsupervised;
+use crate::{Checkpoint, Connections, Fidelity, NameRules, PendingCommit, Scratch, Shelf, Supervisor};
 
 /// Cheap to clone; clones share the limit and the meter.
 #[derive(Clone, Debug)]
@@ -19,6 +21,12 @@ pub struct Context {
     /// The sink's, so that a source can tell what will not fit.
     pub sink_names: NameRules,
     pub shelf: Arc<dyn Shelf>,
+    pub supervisor: Arc<dyn Supervisor>,
+    pub pending_commit: PendingCommit,
+    /// In a Copy's steps after its plan: what all its attempts share, as in a `Delivery`.
+    pub instance: Option<Uuid>,
+    /// The rows past this many are not wanted.
+    pub row_limit: Option<u64>,
 }
 
 impl Context {
@@ -33,6 +41,10 @@ impl Context {
             fidelity: Fidelity::default(),
             sink_names: NameRules::default(),
             shelf: Arc::new(Scratch::default()),
+            supervisor: Arc::new(Unsupervised),
+            pending_commit: PendingCommit::default(),
+            instance: None,
+            row_limit: None,
         }
     }
 }

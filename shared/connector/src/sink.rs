@@ -37,6 +37,11 @@ pub trait Sink: Send + Sync {
         Repeatable { prepare: true, write: true }
     }
 
+    /// How many incompatible rows its own settings let it pass over, in a copy that skips none.
+    fn reject_limit(&self) -> Option<RejectLimit> {
+        None
+    }
+
     /// Creates what is missing, such as the table or the container.
     async fn prepare(&self, context: &Context) -> Result<()>;
 
@@ -53,7 +58,8 @@ pub trait Sink: Send + Sync {
         Ok(())
     }
 
-    /// Removes what the finished splits of a failed or cancelled copy staged.
+    /// Removes what the finished splits of a failed or cancelled copy staged, and ends the
+    /// transactions of its lost workers.
     async fn abort(&self, _context: &Context, _receipts: &[Receipt]) -> Result<()> {
         Ok(())
     }
@@ -62,8 +68,39 @@ pub trait Sink: Send + Sync {
 /// Which steps may run again when nobody knows how far they came.
 #[derive(Clone, Copy, Debug)]
 pub struct Repeatable {
+    /// A preparation that is not repeatable may remove data, so it also waits for the source's first answer.
     pub prepare: bool,
     pub write: bool,
+}
+
+/// PolyBase's `rejectValue`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum RejectLimit {
+    Rows(u64),
+    /// It is judged once `sample` rows have come, and at the end.
+    Percent {
+        percent: f64,
+        sample: u64,
+    },
+}
+
+impl RejectLimit {
+    /// Fails if too many of the `seen` rows were `rejected`.
+    pub fn check(self, rejected: u64, seen: u64, is_end: bool) -> Result<()> {
+        let is_passed = match self {
+            Self::Rows(most) => rejected > most,
+            Self::Percent { percent, sample } => {
+                (is_end || seen >= sample) && rejected as f64 * 100.0 > percent * seen as f64
+            }
+        };
+        if is_passed {
+            let message = format!(
+                "{rejected} of {seen} rows were incompatible, which is more than 'rejectValue' allows. Mend them, or raise it."
+            );
+            return Err(Error::user("TooManyRejectedRows", message));
+        }
+        Ok(())
+    }
 }
 
 /// What a sink's dataset can hold. It is known before the sink is built, since the mapping
@@ -84,6 +121,8 @@ pub struct Incoming {
     /// Each mapped column's name in the source and in the sink; `None` without a known mapping.
     pub mapped: Option<Vec<(String, String)>>,
     pub conversion: Conversion,
+    /// The `type` of the source's dataset.
+    pub source_type: String,
 }
 
 /// Which write this is.

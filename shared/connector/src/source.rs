@@ -16,6 +16,12 @@ pub trait Source: Send + Sync {
         None
     }
 
+    /// Whether a read may have changes to finish, so that its stream must be read to the end. Such a
+    /// source ends the stream by itself soon after the context's `row_limit`, and may leave a `pending_commit`.
+    fn must_finish(&self) -> bool {
+        false
+    }
+
     /// Whether [`clear`](Self::clear) is to follow the copy.
     fn clears(&self) -> bool {
         false

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use gristmill_connector::{Fidelity, Gives, Incoming, Result, Sink, SkipFiles, Source, SourceShape, Takes};
+use gristmill_connector::{
+    Fidelity, Gives, Incoming, RejectLimit, Result, Sink, SkipFiles, Source, SourceShape, Takes,
+};
 use gristmill_definitions::{CopyWork, Inspection, Properties, ResolvedLinkedService};
 use gristmill_rows::{Ends, Layout, Translator};
 use serde_json::{Value, json};
@@ -25,6 +27,8 @@ pub struct CopySettings {
     pub source_connections: Option<usize>,
     pub sink_connections: Option<usize>,
     pub skips_rows: bool,
+    /// Where only the sink's own settings allow rows to be skipped.
+    pub reject_limit: Option<RejectLimit>,
     pub skip_files: SkipFiles,
     pub fidelity: Fidelity,
     /// Whether the output reports that the row counts were compared, as they always are.
@@ -139,8 +143,13 @@ impl CopySettings {
         let settings = copy.object("sink");
         accept_common(&settings);
         let conversion = translator.as_ref().map(Translator::conversion).unwrap_or_default();
-        let incoming =
-            Incoming { conversion, shape, mapped: translator.as_ref().and_then(Translator::mapped_names) };
+        let source_type = work.source.as_ref().map(|dataset| dataset.kind.clone()).unwrap_or_default();
+        let incoming = Incoming {
+            conversion,
+            shape,
+            source_type,
+            mapped: translator.as_ref().and_then(Translator::mapped_names),
+        };
         let (sink, sink_connections) =
             (connector.sink(&dataset, &settings, &incoming), connection_limit(&settings));
         let fidelity = Fidelity { checksums: reports_consistency && binary, ..preserved(&copy) };
@@ -155,6 +164,7 @@ impl CopySettings {
         }
         let wanted =
             if sink.needs_one_stream() { 1 } else { parallelism.map_or(DEFAULT_PARALLELISM, |n| n as usize) };
+        let reject_limit = sink.reject_limit().filter(|_| !skips_rows);
         Some(Self {
             source,
             translator,
@@ -163,7 +173,8 @@ impl CopySettings {
             is_only_split: false,
             source_connections,
             sink_connections,
-            skips_rows,
+            skips_rows: skips_rows || reject_limit.is_some(),
+            reject_limit,
             skip_files,
             fidelity,
             reports_consistency,

@@ -2,13 +2,27 @@
 
 use std::sync::Arc;
 
-use gristmill_connector::{Gives, Result, Source};
+use gristmill_connector::{Error, Gives, Result, Source};
 use gristmill_definitions::{Inspection, LookupWork};
 use gristmill_rows::{Ends, Translator};
 
 use crate::copy::{accept_common, connection_limit};
 use crate::files::with_text_format;
 use crate::registry::open_dataset;
+
+/// Of a Lookup or a Script, as JSON. It holds 100,000 rows of some twenty ordinary columns.
+const LARGEST_OUTPUT: usize = 64 << 20;
+
+/// `subject` starts the error's sentence.
+pub fn check_output_size(bytes: usize, subject: &str) -> Result<()> {
+    if bytes > LARGEST_OUTPUT {
+        let limit = LARGEST_OUTPUT >> 20;
+        let message =
+            format!("{subject} is larger than {limit} MiB. Ask for fewer rows or columns, or use a Copy.");
+        return Err(Error::user("LookupResultTooLarge", message));
+    }
+    Ok(())
+}
 
 pub struct LookupSettings {
     pub source: Arc<dyn Source>,

@@ -8,8 +8,9 @@ import socket
 import ssl
 import sys
 import threading
+from dataclasses import fields
 
-from .catalog import Server
+from .catalog import Conduct, Server
 from .connection import serve
 
 
@@ -24,6 +25,11 @@ def main() -> None:
     parser.add_argument("--cert", metavar="PEM")
     parser.add_argument("--key", metavar="PEM")
     parser.add_argument("--refuse-logins", metavar="N", type=int, default=0)
+    parser.add_argument("--ignore-logins", metavar="N", type=int, default=0)
+    parser.add_argument("--edition", metavar="N", type=int, default=3)
+    parser.add_argument("--break-tls", action="store_true")
+    parser.add_argument("--instance", metavar="NAME", default="")
+    parser.add_argument("--idle-seconds", metavar="N", type=float)
     options = parser.parse_args()
     if bool(options.cert) != bool(options.key):
         parser.error("--cert and --key go together")
@@ -38,7 +44,7 @@ def main() -> None:
     # Rows are many and hold no cycles, so frequent collection only slows loads down.
     gc.set_threshold(200_000)
     listener = socket.create_server(("127.0.0.1", 0), backlog=128)
-    server = Server(options.refuse_logins)
+    server = Server(Conduct(**{f.name: getattr(options, f.name) for f in fields(Conduct)}))
     threading.Thread(target=accept, args=(listener, server, tls), daemon=True).start()
     print(listener.getsockname()[1], flush=True)
     sys.stdin.buffer.read()

@@ -51,6 +51,8 @@ def flattened(statements: list[Statement]) -> Iterator[Statement]:
         yield statement
         if isinstance(statement, syntax.If):
             yield from flattened(statement.then + statement.otherwise)
+        elif isinstance(statement, syntax.Try):
+            yield from flattened(statement.body + statement.handler)
 
 
 def compile_script(session: Session, script: Script) -> None:

@@ -104,9 +104,28 @@ class Database:
     schemes: dict[str, PartitionScheme] = field(default_factory=dict)
 
 
+@dataclass
+class Conduct:
+    """How the server differs from a healthy SQL Server."""
+
+    # SERVERPROPERTY('EngineEdition').
+    edition: int = 3
+    # So many logins get error 40613, and so many no answer at all.
+    refuse_logins: int = 0
+    ignore_logins: int = 0
+    # It offers TLS, and hangs up on the handshake.
+    break_tls: bool = False
+    # As a gateway, it sends logins to this instance of its own host, and takes only that whole name.
+    instance: str = ""
+    # It ends a connection that has had no request for so long.
+    idle_seconds: float | None = None
+
+
 class Server:
-    def __init__(self, refusals: int) -> None:
-        self.refusals = refusals
+    def __init__(self, conduct: Conduct) -> None:
+        self.conduct = conduct
+        # The sessions that hold application locks, by resource.
+        self.application_locks: dict[str, Session] = {}
         # Held while a request runs, except when it waits or sends rows.
         self.lock = threading.Lock()
         self.databases = {"master": Database("master")}

@@ -45,9 +45,7 @@ def substitute(template: str, values: list[str | None]) -> str:
     return re.sub("%.", one, template)
 
 
-def perform(session: Session, command: Command) -> bool:
-    """Returns whether it reported an error that leaves the batch running."""
-
+def perform(session: Session, command: Command) -> None:
     def value(node: Node, kind: Type) -> Any:
         return coerced(Planner(session).constant(node), kind)()
 
@@ -91,7 +89,8 @@ def perform(session: Session, command: Command) -> bool:
                 message = "Error severity levels greater than 18 can only be specified"
                 raise SqlError(2754, f"{message} using the WITH LOG option.")
             message = substitute(value(text, STRING) or "", [value(node, STRING) for node in rest])
-            procedure = session.frame.procedure
-            session.reply.message(50000, message, severity, value(state, TINYINT) or 0, procedure)
-            return severity > 10
-    return False
+            error = SqlError(50000, message)
+            error.severity, error.state = severity, value(state, TINYINT) or 0
+            if severity > 10:
+                raise error
+            session.reply.error(error, session.frame.procedure)

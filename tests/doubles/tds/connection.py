@@ -97,10 +97,11 @@ def serve(peer: socket.socket, server: Server, tls: ssl.SSLContext | None) -> No
     channel = Channel(peer)
     reply = tokens.Reply(channel)
     try:
-        if database := login(channel, server, tls):
+        if database := login(channel, server, tls, peer.getsockname()[1]):
             session = Session(server, database, reply)
             with server.lock:
                 server.sessions[session.id] = session
+            peer.settimeout(server.conduct.idle_seconds)
             converse(session)
     except OSError:
         # The client went away, or did not trust the certificate.

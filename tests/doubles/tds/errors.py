@@ -26,6 +26,7 @@ class SqlError(Exception):
         self.number = number
         self.severity = next((s for s, numbers in SEVERITIES.items() if number in numbers), 16)
         self.state = 1
+        self.procedure = ""
         self.reach = Reach.TRANSACTION if number in CONVERSIONS else reach
 
 

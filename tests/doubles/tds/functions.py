@@ -36,6 +36,8 @@ def call(session: Session, name: str, args: list[Expression]) -> Expression:
             return Expression(datatypes.SMALLINT, lambda: session.id, False)
         case "@@VERSION", []:
             return Expression(SYSNAME, lambda: "A double of SQL Server")
+        case "SERVERPROPERTY", [wanted] if wanted.get() == "EngineEdition":
+            return Expression(INT, lambda: session.server.conduct.edition)
         case "DB_NAME", []:
             return Expression(SYSNAME, lambda: session.options.database.name)
         case "GETUTCDATE" | "GETDATE" | "SYSUTCDATETIME", []:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from . import analysis, syntax, tokens
+from . import analysis, editions, syntax, tokens
 from .arguments import Argument, pair, pass_in, pass_out, text_argument
 from .bulk import bind_bulk
 from .catalog import Column, Database, Row
@@ -30,6 +30,13 @@ class Aborted(Exception):
         self.reach = reach
 
 
+class Caught(Exception):
+    """An error on its way to a CATCH block."""
+
+    def __init__(self, error: SqlError) -> None:
+        self.error = error
+
+
 @contextmanager
 def compiling() -> Iterator[None]:
     """An error raised in here ends the scope, not only the statement."""
@@ -48,10 +55,16 @@ class Interpreter:
         self.expected_bulk: syntax.InsertBulk | None = None
         # How deep in procedures, system ones included, the running statement is.
         self.depth = 0
+        # How deep in TRY blocks it is, and the errors that CATCH blocks are handling.
+        self.tries = 0
+        self.caught: list[SqlError] = []
 
     def report(self, error: SqlError) -> Reach:
         session = self.session
-        self.reply.error(error, session.frame.procedure)
+        error.procedure = error.procedure or session.frame.procedure
+        if self.tries:
+            raise Caught(error)
+        self.reply.error(error, error.procedure)
         session.rowcount = 0
         if error.reach is Reach.TRANSACTION or session.options.xact_abort:
             session.abandon()
@@ -104,7 +117,13 @@ class Interpreter:
         session = self.session
         if session.options.fmtonly and not isinstance(statement, syntax.Query | syntax.Command):
             raise unsupported("FMTONLY for anything but SELECT")
+        editions.check(session.server.conduct.edition, statement)
         match statement:
+            case syntax.Try(body, handler):
+                self.attempt(body, handler)
+            case syntax.Command("THROW", []) if self.caught:
+                self.caught[-1].reach = Reach.BATCH
+                raise self.caught[-1]
             case syntax.Query():
                 self.query(statement)
             case syntax.Insert():
@@ -113,7 +132,7 @@ class Interpreter:
                 self.done(INSERT, action())
             case syntax.Change():
                 with compiling():
-                    action = bind_change(session, statement)
+                    action = bind_change(session, statement, self.send)
                 self.done(UPDATE if statement.assignments else DELETE, action())
             case syntax.InsertBulk():
                 with compiling():
@@ -129,7 +148,8 @@ class Interpreter:
             case syntax.Execute():
                 self.execute(statement)
             case syntax.Command():
-                self.done(failed=perform(session, statement))
+                perform(session, statement)
+                self.done()
             case _:
                 if isinstance(statement, syntax.CreateProcedure):
                     with session.scope(session.options.database):
@@ -137,6 +157,24 @@ class Interpreter:
                         analysis.compile_script(session, statement.script)
                 define(session, statement)
                 self.done()
+
+    def attempt(self, body: list[Statement], handler: list[Statement]) -> None:
+        try:
+            self.tries += 1
+            try:
+                self.block(body)
+            finally:
+                self.tries -= 1
+        except Caught as caught:
+            self.caught.append(caught.error)
+            try:
+                self.block(handler)
+            finally:
+                self.caught.pop()
+
+    def send(self, columns: list[Column], rows: list[Row]) -> None:
+        with self.session.unlocked():
+            self.reply.result(columns, rows)
 
     def query(self, query: syntax.Query) -> None:
         session, first = self.session, query.parts[0]
@@ -161,14 +199,12 @@ class Interpreter:
                 rows.extend(plan.rows())
             except SqlError:
                 # The rows before the one that failed still reach the client.
-                with session.unlocked():
-                    self.reply.result(concrete(plan.columns), rows)
+                self.send(concrete(plan.columns), rows)
                 raise
             self.result(concrete(plan.columns), rows)
 
     def result(self, columns: list[Column], rows: list[Row]) -> None:
-        with self.session.unlocked():
-            self.reply.result(columns, rows)
+        self.send(columns, rows)
         self.done(SELECT, len(rows))
         if self.depth and self.session.options.nocount:
             # NOCOUNT leaves the token that ends a result.
@@ -225,6 +261,12 @@ class Interpreter:
             case "dbo" | "sys", "sp_describe_first_result_set":
                 self.result(analysis.DESCRIPTION, analysis.describe(session, arguments))
                 return 0
+            case "dbo" | "sys", "sp_getapplock":
+                texts = {argument.name.lower(): argument.value for argument in arguments}
+                match texts.get("@resource"), texts.get("@lockmode"):
+                    case Variable(_, str(resource)), Variable(_, "Exclusive"):
+                        return session.take_application_lock(f"{database.name} {resource}")
+                raise unsupported("application locks other than exclusive ones")
             case "dbo" | "sys", "sp_pkeys":
                 self.result(analysis.PRIMARY_KEY, analysis.primary_key(database, arguments))
                 return 0

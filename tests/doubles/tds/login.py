@@ -12,6 +12,7 @@ from .wire import COLLATION
 USER, PASSWORD = "mill", "flour;power"
 VERSION = bytes([16, 0, 16, 0])
 OFF, ON, NOT_SUPPORTED, REQUIRED = range(4)
+ROUTING = 20
 UNSCRAMBLE = bytes((b ^ 0xA5) >> 4 | (b ^ 0xA5) << 4 & 0xF0 for b in range(256))
 
 
@@ -22,7 +23,7 @@ def expect(channel: Channel, wanted: int) -> bytes:
     return data
 
 
-def prelogin(channel: Channel, tls: ssl.SSLContext | None) -> int:
+def prelogin(channel: Channel, tls: ssl.SSLContext | None, break_tls: bool) -> int:
     """Returns the encryption agreed on."""
     data = expect(channel, PRELOGIN)
     reader, asked = Reader(data), None
@@ -41,13 +42,18 @@ def prelogin(channel: Channel, tls: ssl.SSLContext | None) -> int:
         offset += len(value)
     channel.send(reply + b"\xff" + b"".join(options))
     if tls and agreed != NOT_SUPPORTED:
+        if break_tls:
+            raise ConnectionAbortedError
         channel.start_tls(tls)
     return agreed
 
 
-def login(channel: Channel, server: Server, tls: ssl.SSLContext | None) -> Database | None:
+def login(
+    channel: Channel, server: Server, tls: ssl.SSLContext | None, port: int
+) -> Database | None:
     """Returns the session's database, or nothing if the login is refused."""
-    encryption = prelogin(channel, tls)
+    conduct = server.conduct
+    encryption = prelogin(channel, tls, conduct.break_tls)
     data = expect(channel, LOGIN)
     if encryption == OFF:
         channel.tls = None
@@ -62,13 +68,21 @@ def login(channel: Channel, server: Server, tls: ssl.SSLContext | None) -> Datab
     user, password = from_utf16(field(40)), from_utf16(field(44).translate(UNSCRAMBLE))
     name = from_utf16(field(68)) or "master"
     with server.lock:
-        server.refusals -= 1
-        refused = server.refusals >= 0
+        conduct.refuse_logins -= 1
+        conduct.ignore_logins -= 1
+        refused, ignored = conduct.refuse_logins >= 0, conduct.ignore_logins >= 0
         database = server.databases.get(name.lower())
         channel.session_id = next(server.session_ids)
     failed = SqlError(18456, f"Login failed for user '{user}'.")
     reply = tokens.Reply(channel)
-    if refused:
+    if ignored:
+        channel.receive()
+    elif conduct.instance and from_utf16(field(52)) != f"localhost\\{conduct.instance}":
+        route = struct.pack("<BH", 0, port) + prefixed(f"localhost\\{conduct.instance}", 2)
+        reply.change(ROUTING, struct.pack("<H", len(route)) + route, b"\0\0")
+        reply.finish()
+        return None
+    elif refused:
         message = f"Database '{name}' on server '{tokens.SERVER}' is not currently available."
         reply.error(SqlError(40613, f"{message} Please retry the connection later."))
     elif (user.lower(), password) != (USER, PASSWORD):

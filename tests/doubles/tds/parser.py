@@ -43,6 +43,12 @@ class Parser(QueryParser):
             self.script.variables += variables
             assigned = [(v.name.lower(), v.default) for v in variables if v.default]
             return [Query([Select([(node, "")], variables=[name])]) for name, node in assigned]
+        if self.accept("BEGIN", "TRY"):
+            body = self.statements()
+            self.expect("END", "TRY", "BEGIN", "CATCH")
+            handler = self.statements()
+            self.expect("END", "CATCH")
+            return [syntax.Try(body, handler)]
         if self.peek(1).key not in ("TRAN", "TRANSACTION") and self.accept("BEGIN"):
             if self.peek().key == "END":
                 raise self.incorrect()
@@ -62,10 +68,12 @@ class Parser(QueryParser):
             case "UPDATE":
                 table = self.table()
                 self.expect("SET")
-                return syntax.Change(table, self.several(self.assignment), self.clauses(Select()))
+                assignments, output = self.several(self.assignment), self.output()
+                return syntax.Change(table, assignments, self.clauses(Select()), output)
             case "DELETE":
                 self.accept("FROM")
-                return syntax.Change(self.table(), [], self.clauses(Select()))
+                table, output = self.table(), self.output()
+                return syntax.Change(table, [], self.clauses(Select()), output)
             case "CREATE":
                 return self.create()
             case "DROP":
@@ -102,6 +110,8 @@ class Parser(QueryParser):
                 if len(args) < 3:
                     raise SqlError(102, "Incorrect syntax near ')'.")
                 return Command(verb, args)
+            case "THROW" if self.peek().key == ";":
+                return Command(verb)
             case "THROW" if self.at == 1 or self.peek(-2).key != "END":
                 args = self.several(self.constant)
                 if len(args) != 3:
@@ -112,6 +122,20 @@ class Parser(QueryParser):
                 return Command(verb, [self.expression()] if valued else [])
         self.at -= 1
         raise self.unexpected()
+
+    def output(self) -> str:
+        if not self.accept("OUTPUT"):
+            return ""
+        rows = self.either("INSERTED", "DELETED")
+        if not rows or not self.accept(".", "*"):
+            raise unsupported("OUTPUT of anything but inserted.* or deleted.*")
+        return rows.lower()
+
+    def storage(self) -> str:
+        if self.accept("WITH", "(", "HEAP", ")"):
+            return "HEAP"
+        distributed = self.accept("WITH", "(", "DISTRIBUTION", "=", "ROUND_ROBIN", ")")
+        return "DISTRIBUTION" if distributed else ""
 
     def at_constant(self) -> bool:
         token = self.peek()
@@ -287,8 +311,13 @@ class Parser(QueryParser):
         self.script = outer
         return syntax.CreateProcedure(name, body)
 
-    def create_table(self, is_type: bool) -> syntax.CreateTable:
+    def create_table(self, is_type: bool) -> syntax.CreateTable | Query:
         table = syntax.CreateTable(self.table(), is_type)
+        if storage := self.storage():
+            self.expect("AS")
+            query = self.query()
+            query.parts[0].into, query.parts[0].storage = table.name, storage
+            return query
         if is_type:
             self.expect("AS", "TABLE")
         self.expect("(")
@@ -298,6 +327,7 @@ class Parser(QueryParser):
             if not self.accept(",") or (self.peek().key == ")" and not is_type):
                 break
         self.expect(")")
+        table.storage = self.storage()
         if not is_type and self.accept("ON"):
             place = self.identifier()
             if place.upper() != "PRIMARY":

@@ -158,6 +158,20 @@ class Session:
         change = tokens.COMMIT if commit else tokens.ROLLBACK
         self.reply.change(change, old=b"\x08" + self.descriptor)
         self.undo, self.descriptor = [], bytes(8)
+        locks = self.server.application_locks
+        for resource in [resource for resource, owner in locks.items() if owner is self]:
+            del locks[resource]
+
+    def take_application_lock(self, resource: str) -> int:
+        """An exclusive one, until the transaction ends. Gives sp_getapplock's status."""
+        if not self.trancount:
+            return -999
+        status = 0
+        while self.server.application_locks.setdefault(resource, self) is not self:
+            status, self.command = 1, "LOCK"
+            with self.unlocked():
+                self.reply.pause(0.02)
+        return status
 
     def abandon(self) -> None:
         if self.trancount:

@@ -47,6 +47,8 @@ class Select:
     distinct: bool = False
     top: Node | None = None
     into: Name | None = None
+    # That of CREATE TABLE AS SELECT, which is otherwise SELECT INTO.
+    storage: str = ""
     variables: list[str] = field(default_factory=list)
 
 
@@ -72,6 +74,8 @@ class Change:
     table: Name
     assignments: list[tuple[str, Node]]
     rows: Select
+    # "inserted" or "deleted", all of whose columns are OUTPUT.
+    output: str = ""
 
 
 @dataclass
@@ -99,6 +103,8 @@ class CreateTable:
     keys: list[tuple[str, list[str]]] = field(default_factory=list)
     checks: list[tuple[str, Node]] = field(default_factory=list)
     partitioning: tuple[str, str] | None = None
+    # A warehouse's HEAP or DISTRIBUTION.
+    storage: str = ""
 
 
 @dataclass
@@ -166,6 +172,12 @@ class If:
 
 
 @dataclass
+class Try:
+    body: list[Statement]
+    handler: list[Statement]
+
+
+@dataclass
 class Command:
     """A statement about the session or the flow of control, such as "PRINT"."""
 
@@ -175,4 +187,4 @@ class Command:
 
 
 Definition = CreateTable | CreateView | CreateProcedure | CreatePartitionFunction | Define
-Statement = Query | Insert | Change | InsertBulk | Definition | Execute | If | Command
+Statement = Query | Insert | Change | InsertBulk | Definition | Execute | If | Try | Command

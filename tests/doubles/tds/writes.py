@@ -6,7 +6,7 @@ from typing import Any
 from .catalog import Column, Row, Table, View, next_id, position
 from .convert import converter, to_number
 from .datatypes import NULL, STRING, Function, Type, same, sort_key
-from .errors import SqlError, unsupported
+from .errors import Cancelled, SqlError, unsupported
 from .expressions import DEFAULT, Scope, Source
 from .operators import Thunk, mapped
 from .queries import Planner
@@ -178,7 +178,11 @@ def bind_insert(session: Session, insert: Insert) -> Action:
     return run
 
 
-def bind_change(session: Session, change: Change) -> Action:
+def bind_change(
+    session: Session,
+    change: Change,
+    output: Callable[[list[Column], list[Row]], None] = lambda columns, rows: None,
+) -> Action:
     planner = Planner(session)
     scope = planner.scope(change.rows.sources, None)
     aliased = [s for s in scope.sources if s.name.key == change.table.key]
@@ -207,6 +211,15 @@ def bind_change(session: Session, change: Change) -> Action:
                 old[row[-1]] = row
                 if values:
                     new.append(writer.build(tuple([value.get() for _, value in values]), row))
-        return writer.store(old.values(), new)
+        count = writer.store(old.values(), new)
+        if change.output:
+            rows = new if change.output == "inserted" else old.values()
+            try:
+                output(writer.table.columns, [row[:-1] for row in rows])
+            except (Cancelled, OSError):
+                # The statement has not ended until its rows are sent.
+                writer.store(new, old.values())
+                raise
+        return count
 
     return run

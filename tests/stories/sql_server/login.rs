@@ -127,3 +127,25 @@ fn an_identity_signs_in_with_its_token_and_never_without_tls() {
     assert!(entra.requests().to_string().contains("database.windows.net"));
     run(Server::double(["tds"]), "optional").failed_with(&["linked service 'Db'"]);
 }
+
+#[test]
+fn a_broken_handshake_never_sends_the_password_in_the_clear() {
+    // It would take a login without TLS.
+    let server =
+        Server::double(["tds".to_owned(), "--break-tls".to_owned()].into_iter().chain(certificate()));
+    select_one(&server, "127.0.0.1", json!({"encrypt": "optional"}), false)
+        .failed_with(&["linked service 'Db'"]);
+}
+
+#[test]
+fn a_redirect_to_an_instance_keeps_its_whole_name() {
+    let server =
+        Server::double(["tds", "--instance", "pool-7"].map(str::to_owned).into_iter().chain(certificate()));
+    assert_one(select_one(&server, "localhost", json!({}), true));
+}
+
+#[test]
+fn a_login_that_gets_no_answer_is_tried_again() {
+    let waking = Server::double(["tds", "--ignore-logins", "1"]);
+    assert_one(select_one(&waking, "127.0.0.1", json!({"encrypt": false, "connectTimeout": 3}), false));
+}

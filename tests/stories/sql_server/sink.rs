@@ -1,10 +1,12 @@
 //! Inserting, upserting, and handing rows to a procedure.
 
-use gristmill_tests::Runner;
+use gristmill_tests::proxy::eventually;
 use gristmill_tests::sql_server::Database;
+use gristmill_tests::{Cluster, Runner, chain, copy, merge, postgres};
 use serde_json::json;
 
 use super::from_csv;
+use crate::stories::script::script;
 
 /// Copies `a` to `b`, which have these columns, and compares them as the server spells them.
 fn goes_unchanged(columns: &[(&str, &str)], sink: serde_json::Value) {
@@ -86,7 +88,7 @@ fn a_long_value_and_a_variant_go_unchanged() {
 }
 
 #[test]
-fn what_a_column_cannot_hold_is_named_and_a_lost_digit_is_told() {
+fn what_a_column_cannot_hold_is_named() {
     let database = Database::with(
         "create table t (n int not null, twice as n * 2, s varchar(3) null, at datetime null, kept int default 9)",
     );
@@ -97,20 +99,19 @@ fn what_a_column_cannot_hold_is_named_and_a_lost_digit_is_told() {
         ("1,four,", "s", "holds 3"),
         ("1,Ω,", "s", "code page"),
         ("1,a,1500-01-01", "at", "1753"),
+        ("1,a,2021-06-01T14:02:47.169", "at", "'allowDataTruncation'"),
     ] {
         from_csv(&factory, &format!("n,s,at\n0,a,\n{row}\n"))
             .run()
             .failed_with(&[&format!("line 3, column '{column}'"), cause]);
     }
+    factory.copy(json!({"translator": {"typeConversion": true, "typeConversionSettings": {"allowDataTruncation": true}}}));
     let run = from_csv(&factory, "N,twice,at\n4,0,2021-06-01T14:02:47.1696724\n").run().succeeded();
     assert_eq!(
         database.sql("select n, twice, convert(varchar(30), at, 121), kept from t"),
         json!([["4", "8", "2021-06-01 14:02:47.170", "9"]])
     );
-    assert!(
-        run.warnings("Copy").contains("'twice' was not written")
-            && run.warnings("Copy").contains("'at' lost decimals")
-    );
+    assert!(run.warnings("Copy").contains("'twice' was not written"));
 }
 
 #[test]
@@ -169,6 +170,8 @@ fn a_procedure_gets_a_table_for_each_batch() {
     );
     from_csv(&factory, "id\n1\n2\n-3\n").run().failed_with(&["negative", "confirmed 2 row(s)"]);
     assert_eq!(database.sql("select count(*), min(total) from calls"), json!([["4", "3"]]));
+    assert!(from_csv(&factory, "number,text\n1,a\n").run().succeeded().warnings("Copy").is_empty());
+    from_csv(&factory, "note,number\n1,2\n").run().failed_with(&["no column 'number'"]);
 }
 
 #[test]
@@ -196,5 +199,115 @@ fn an_identity_keeps_the_source_s_values_or_else_numbers_the_rows() {
     assert_eq!(
         database.sql("select * from t order by id"),
         json!([["1", "new"], ["7", "changed"], ["8", "café"], ["9", "added"]])
+    );
+}
+
+#[test]
+fn an_upsert_names_the_row_that_is_refused_or_skips_it() {
+    let database = Database::with("create table t (id int primary key, v int check (v > 0))");
+    let factory = database.factory(&[("Out", "t")]);
+    let upsert = json!({"sink": {"writeBehavior": "upsert"}});
+    from_csv(&factory, "id,v\n1,1\n2,2\n3,0\n4,4\n")
+        .copy(upsert.clone())
+        .run()
+        .failed_with(&["line 4", "ErrorCode=547"]);
+    assert_eq!(database.sql("select count(*) from t"), json!([["0"]]));
+    factory.copy(merge(upsert, json!({"enableSkipIncompatibleRow": true}))).run().succeeded();
+    assert_eq!(database.sql("select id from t order by id"), json!([["1"], ["2"], ["4"]]));
+}
+
+#[test]
+fn an_upsert_waits_for_another_into_the_same_table() {
+    let database = Database::with("create table t (id int, v int); create table seen (n int)");
+    let factory = database.factory(&[("Out", "t")]);
+    let other = "begin transaction; declare @lock nvarchar(255) = N'gristmill upsert ' + cast(object_id('t') as nvarchar(20));
+        exec sp_getapplock @Resource = @lock, @LockMode = 'Exclusive'; insert into seen values (1); waitfor delay '00:00:04';
+        insert into t values (1, 0); commit";
+    let cluster = Cluster::of(&[""]);
+    cluster.publish(factory.pipeline([script(json!([{"type": "NonQuery", "text": other}]))]));
+    let id = cluster.begin();
+    eventually(|| {
+        (database.sql("set transaction isolation level read uncommitted; select n from seen") != json!([]))
+            .then_some(())
+    });
+    let upsert = json!({"sink": {"writeBehavior": "upsert", "upsertSettings": {"keys": ["id"]}}});
+    from_csv(&factory, "id,v\n1,1\n").copy(upsert).run().succeeded();
+    cluster.await_run(&id, |run| run["status"] == "Succeeded");
+    assert_eq!(database.sql("select * from t"), json!([["1", "1"]]));
+}
+
+#[test]
+fn a_connection_outlasts_a_gateway_s_idle_limit_behind_a_slow_source() {
+    let database = Database::on_double(&["--idle-seconds", "5"], "create table t (id int)");
+    let factory = postgres::Database::with("").factory(&[("In", "")]);
+    factory.store("Sink", "AzureSqlDatabase", database.settings()).dataset(
+        "Out",
+        "AzureSqlTable",
+        "Sink",
+        json!({"table": "t"}),
+    );
+    factory.copy(json!({"source": {"query": "select 1 as id from pg_sleep(8)"}}));
+    Cluster::of(&[])
+        .with("GRISTMILL_LEASE", "6")
+        .with_roles(&["control-plane", "agent"])
+        .run(&factory)
+        .succeeded();
+    assert_eq!(database.sql("select id from t"), json!([["1"]]));
+}
+
+#[test]
+fn a_warehouse_gets_its_own_types_and_no_order_by() {
+    let columns = [
+        ("id", "Byte"),
+        ("name", "String"),
+        ("at", "DateTime"),
+        ("zoned", "DateTimeOffset"),
+        ("took", "TimeSpan"),
+    ];
+    let mappings =
+        columns.map(|(name, kind)| json!({"source": {"name": name, "type": kind}, "sink": {"name": name}}));
+    let sink =
+        json!({"tableOption": "autoCreate", "writeBehavior": "upsert", "upsertSettings": {"keys": ["id"]}});
+    let settings = json!({"sink": sink, "translator": {"type": "TabularTranslator", "mappings": mappings}});
+    for edition in ["6", "11"] {
+        let database = Database::on_double(&["--edition", edition], "");
+        let factory = database.factory(&[("Out", "t")]);
+        from_csv(
+            &factory,
+            "id,name,at,zoned,took\n1,café,2024-01-02T03:04:05.123456,2024-01-02T03:04:05Z,01:02:03.5\n",
+        );
+        factory
+            .pipeline(chain(["First", "Again"].map(|name| copy(name, "In", "Out", settings.clone()))))
+            .run()
+            .succeeded();
+        let stored = database.sql("select id, name, convert(varchar(26), at, 121) from t");
+        assert_eq!(stored, json!([["1", "café", "2024-01-02 03:04:05.123456"]]));
+    }
+}
+
+#[test]
+fn poly_base_fills_missing_values_and_rejects_no_more_rows_than_it_may() {
+    let database = Database::on_double(
+        &["--edition", "6"],
+        "create table t (id int, n int null, s varchar(5) null, day date null)",
+    );
+    let factory = database.factory(&[("Out", "t")]);
+    from_csv(&factory, "id,n,s,day\n1,,,\n2,bad,,\n3,bad,,\n4,4,x,2024-01-02\n");
+    let load = |settings| {
+        factory.copy(json!({"sink": {"allowPolyBase": true, "polyBaseSettings": settings, "preCopyScript": "truncate table t"}})).run()
+    };
+    load(json!({"rejectValue": 0})).failed_with(&["line 3"]);
+    load(json!({"rejectValue": 1})).failed_with(&["2 of 4 rows", "'rejectValue'"]);
+    load(json!({"rejectType": "percentage", "rejectValue": 49.5, "rejectSampleValue": 100}))
+        .failed_with(&["'rejectValue'"]);
+    load(json!({"rejectType": "percentage", "rejectValue": 50, "rejectSampleValue": 100})).succeeded();
+    assert_eq!(database.sql("select * from t where id = 1"), json!([["1", null, null, null]]));
+    assert_eq!(
+        load(json!({"rejectValue": 2, "useTypeDefault": true})).succeeded().output("Copy")["rowsSkipped"],
+        2
+    );
+    assert_eq!(
+        database.sql("select * from t order by id"),
+        json!([["1", "0", "", "1900-01-01"], ["4", "4", "x", "2024-01-02"]])
     );
 }

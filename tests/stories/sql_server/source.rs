@@ -1,7 +1,8 @@
 //! Reading tables, queries and procedures.
 
+use gristmill_tests::proxy::eventually;
 use gristmill_tests::sql_server::Database;
-use gristmill_tests::{lookup, merge, python};
+use gristmill_tests::{Cluster, lookup, merge, python};
 use serde_json::{Value, json};
 
 #[test]
@@ -146,18 +147,106 @@ fn a_lookup_lets_its_procedure_finish_and_hears_of_a_late_error() {
         (&run.output("Read")["firstRow"], database.sql("select n from calls")),
         (&json!({"n": 1}), json!([["1"]]))
     );
-    assert!(run.warnings("Read").contains("Only the first result"));
+    assert!(run.warnings("Read").is_empty());
     call(2).failed_with(&["too late"]);
+    let two_results = json!({"source": {"sqlReaderQuery": "select 1 as a; select 2 as a"}});
+    factory
+        .files("Out", "Json", "out.json", json!({}))
+        .copy(two_results)
+        .run()
+        .failed_with(&["more than one result"]);
 }
 
 #[test]
 fn a_source_that_cannot_be_read_does_not_empty_the_sink() {
     let database = Database::with("create table t (a int); insert into t values (1)");
     let factory = database.factory(&[("In", "gone"), ("Out", "t")]);
-    for query in ["", "select a from gone"] {
+    for query in ["", "select a from gone", "exec gone", "select cast('gone' as int) as a"] {
         let settings =
             json!({"source": {"sqlReaderQuery": query}, "sink": {"preCopyScript": "truncate table t"}});
         factory.copy(settings).run().failed_with(&["'Source' side", "gone"]);
     }
     assert_eq!(database.sql("select a from t"), json!([["1"]]));
+}
+
+/// Thirty thousand rows, too many to wait in a connection's buffers.
+const JOBS: &str =
+    "create table d (n int); insert into d values (0), (1), (2), (3), (4), (5), (6), (7), (8), (9);
+    create table jobs (id int, claims int, t varchar(500));
+    insert into jobs select e.n * 10000 + a.n * 1000 + b.n * 100 + c.n * 10 + d.n, 0, replicate('x', 500)
+    from d as a join d as b on 1 = 1 join d as c on 1 = 1 join d on 1 = 1 join d as e on e.n < 3";
+
+#[test]
+fn a_lookup_that_stops_early_still_commits_its_change() {
+    let database = Database::with(&format!(
+        "{JOBS}
+        GO
+        create procedure claim as begin begin transaction; update jobs set claims = claims + 1; select * from jobs; commit end"
+    ));
+    let factory = database.factory(&[("In", "")]);
+    let sources = [
+        json!({"sqlReaderQuery": "update jobs set claims = claims + 1 output inserted.*"}),
+        json!({"sqlReaderQuery": "exec claim"}),
+        json!({"sqlReaderStoredProcedureName": "claim"}),
+        json!({"sqlReaderQuery": "select * from jobs"}),
+    ];
+    for source in sources {
+        factory.pipeline([lookup("Claim", "In", json!({"source": source}))]).run().succeeded();
+    }
+    assert_eq!(database.sql("select count(*) from jobs where claims = 3"), json!([["30000"]]));
+}
+
+#[test]
+fn a_source_s_change_is_committed_only_after_the_sink() {
+    let database = Database::with(
+        "create table queue (id int); insert into queue values (1), (2); create table t (id int check (id < 2))
+        GO
+        create procedure take as begin begin transaction; delete from queue output deleted.*; commit end",
+    );
+    let factory = database.factory(&[("In", ""), ("Out", "t")]);
+    for source in [
+        json!({"sqlReaderQuery": "delete from queue output deleted.*"}),
+        json!({"sqlReaderStoredProcedureName": "take"}),
+    ] {
+        factory.copy(json!({"source": source})).run().failed_with(&["ErrorCode=547"]);
+        eventually(|| (database.sql("select count(*) from queue") == json!([["2"]])).then_some(()));
+    }
+    factory.files("Out", "Json", "out.json", json!({})).run().succeeded();
+    assert_eq!(
+        (factory.json_lines("out.json"), database.sql("select id from queue")),
+        (json!([{"id": 1}, {"id": 2}]), json!([]))
+    );
+}
+
+#[test]
+fn a_lookup_that_calls_a_procedure_is_not_repeated_after_a_lost_worker() {
+    let database = Database::with(
+        "create table calls (n int)
+        GO
+        create procedure p as begin insert into calls values (1); waitfor delay '00:10:00'; select 1 as n end",
+    );
+    let (factory, mut cluster) = (database.factory(&[("In", "")]), Cluster::of(&["control-plane", "lookup"]));
+    cluster.publish(factory.pipeline([lookup(
+        "Call",
+        "In",
+        json!({"source": {"sqlReaderQuery": "EXEC p"}}),
+    )]));
+    let id = cluster.begin();
+    eventually(|| (database.sql("select n from calls") != json!([])).then_some(()));
+    cluster.kill("lookup");
+    let run = cluster.await_run(&id, |run| run["status"] == "Failed");
+    assert!(run.json["message"].as_str().unwrap().contains("WorkerLost"));
+}
+
+#[test]
+fn a_source_that_stalls_halfway_times_out() {
+    let database = Database::with(JOBS);
+    let source =
+        json!({"sqlReaderQuery": "select * from jobs; waitfor delay '00:10:00'", "queryTimeout": "00:00:05"});
+    let factory = database.factory(&[("In", "")]);
+    factory
+        .files("Out", "Json", "out.json", json!({}))
+        .copy(json!({"source": source}))
+        .run()
+        .failed_with(&["'queryTimeout'"]);
 }

@@ -135,9 +135,9 @@ pub struct Pipeline {
     /// Which entities give a Table's columns when no mapping does
     #[arg(long, value_enum, default_value_t = TableSchema::AllRows)]
     table_schema: TableSchema,
-    /// The most rows that a Lookup gives
-    #[arg(long, value_name = "ROWS", default_value_t = 5000, value_parser = clap::value_parser!(u32).range(1..))]
-    lookup_row_limit: u32,
+    /// Cut each Lookup's output to this many rows
+    #[arg(long, value_name = "ROWS", value_parser = clap::value_parser!(u32).range(1..))]
+    lookup_row_limit: Option<u32>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -336,7 +336,7 @@ impl Pipeline {
     pub fn options(&self) -> RunOptions {
         RunOptions {
             table_schema_from_first_row: self.table_schema == TableSchema::FirstRow,
-            lookup_row_limit: self.lookup_row_limit,
+            lookup_row_limit: self.lookup_row_limit.unwrap_or(0),
         }
     }
 }

@@ -50,7 +50,11 @@ async fn listen(parts: &Parts, worker: u64, mut incoming: Streaming<AttachReques
         match request.message {
             Some(Message::Heartbeat(heartbeat)) => {
                 dispatcher.renew(worker, lease);
-                for TaskProgress { key, progress } in heartbeat.tasks {
+                for task in heartbeat.tasks {
+                    for (key, permit) in task.key.iter().cycle().zip(task.wants()) {
+                        dispatcher.ask(worker, key, permit);
+                    }
+                    let TaskProgress { key, progress, .. } = task;
                     dispatcher.receive(worker, TaskResult { key, progress, outcome: None });
                 }
             }

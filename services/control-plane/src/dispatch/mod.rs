@@ -15,7 +15,9 @@ use board::{Board, Held, Worker};
 use gristmill_definitions::same_name;
 use gristmill_proto::v1::attach_response::Message;
 use gristmill_proto::v1::task_result::Outcome;
-use gristmill_proto::v1::{Failure, Hello, Lease, Move, Progress, Runtime, Task, TaskKey, TaskResult};
+use gristmill_proto::v1::{
+    Failure, Grant, Hello, Lease, Move, Permit, Progress, Runtime, Task, TaskKey, TaskResult,
+};
 use gristmill_proto::{CANCELLED, WORKER_LOST};
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
@@ -31,6 +33,8 @@ pub(crate) enum Report {
     /// After waiting this long.
     Assigned(Duration),
     Progress(Progress),
+    /// It waits for a [`grant`](Dispatcher::grant), and asks again with each heartbeat.
+    Asks(Permit),
     Ended(Progress, Outcome),
     /// This control plane is stopping.
     Parted(Parting),
@@ -178,6 +182,21 @@ impl Dispatcher {
             }
         } else if let Some(held) = tasks.get(&key) {
             (held.ticket.report)(Report::Progress(progress));
+        }
+    }
+
+    /// Passes on what a task waits for, unless the worker does not hold that attempt.
+    pub fn ask(&self, worker: u64, key: &TaskKey, permit: Permit) {
+        if let Some(held) = lock(&self.board).workers.get(&worker).and_then(|worker| worker.tasks.get(key)) {
+            (held.ticket.report)(Report::Asks(permit));
+        }
+    }
+
+    pub fn grant(&self, key: TaskKey, permit: Permit) {
+        if let Some(worker) =
+            lock(&self.board).workers.values().find(|worker| worker.tasks.contains_key(&key))
+        {
+            worker.send(Message::Grant(Grant { key: Some(key), permit: permit.into() }));
         }
     }
 

@@ -6,7 +6,7 @@ use gristmill_proto::v1::{ActivityError, Status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::copy_output::copy_output;
+use super::copy_output::{copy_output, rows_left};
 use super::redaction::redact_error;
 use super::state::{Attempt, Cause, Step, Task};
 
@@ -80,7 +80,10 @@ fn error(attempt: &Attempt, cause: Cause) -> Option<ActivityError> {
             let limit = jiff::SignedDuration::try_from(attempt.private.policy.timeout).unwrap_or_default();
             (
                 "ActionTimedOut",
-                format!("The activity timed out after {limit:#}. To allow more, raise its 'timeout'."),
+                format!(
+                    "The activity timed out after {limit:#}. To allow more, raise its 'timeout'.{}",
+                    rows_left(attempt)
+                ),
                 false,
             )
         }
@@ -97,19 +100,9 @@ fn error(attempt: &Attempt, cause: Cause) -> Option<ActivityError> {
                 Some(Work::Procedure(_)) => "2402",
                 _ => "2100",
             };
-            let stayed = attempt
-                .transfers()
-                .filter(|task| task.text().is_none_or(str::is_empty))
-                .map(|task| task.progress.rows_written)
-                .sum::<u64>();
-            let stayed = if stayed > 0 {
-                format!(" The sink had confirmed {stayed} row(s), which stay there.")
-            } else {
-                String::new()
-            };
             (
                 code,
-                format!("{side}ErrorCode={}, {}{stayed}", failure.code, failure.message),
+                format!("{side}ErrorCode={}, {}{}", failure.code, failure.message, rows_left(attempt)),
                 failure.system_fault,
             )
         }

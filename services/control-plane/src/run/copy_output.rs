@@ -7,6 +7,32 @@ use serde_json::{Value, json};
 
 use super::state::{Attempt, Cause};
 
+/// Whether the sink of a Copy that has stopped may hold more rows than it is known to have confirmed:
+/// a write was on its way when its worker, its connection or its task went.
+fn may_hold_more(attempt: &Attempt) -> bool {
+    attempt.plan().is_some_and(|plan| !plan.writes_files)
+        && attempt.is_prepared()
+        && attempt.transfers().any(|task| match &task.result {
+            Some(Ok(_)) => false,
+            Some(Err(failure)) => task.losses > 0 || (failure.system_fault && failure.side != "Source"),
+            None => true,
+        })
+}
+
+/// What a Copy that has failed leaves in its sink, as a sentence after a space, if it leaves anything.
+pub(super) fn rows_left(attempt: &Attempt) -> String {
+    let unstaged = attempt.transfers().filter(|task| task.text().is_none_or(str::is_empty));
+    match unstaged.map(|task| task.progress.rows_written).sum::<u64>() {
+        rows if may_hold_more(attempt) => {
+            format!(
+                " The sink has at least {rows} row(s) of this copy, and may have more that it did not confirm."
+            )
+        }
+        0 => String::new(),
+        rows => format!(" The sink had confirmed {rows} row(s), which stay there."),
+    }
+}
+
 pub(super) fn copy_output(
     attempt: &Attempt,
     totals: &Progress,
@@ -56,6 +82,10 @@ pub(super) fn copy_output(
         ("sinkPeakConnections", Some(json!(totals.sink_peak_connections))),
         ("rowsRead", (!plan.binary).then(|| json!(totals.rows_read))),
         ("rowsCopied", (!plan.binary).then(|| json!(totals.rows_written))),
+        (
+            "rowsCopiedIsLowerBound",
+            (status != Status::Succeeded && may_hold_more(attempt)).then(|| json!(true)),
+        ),
         ("rowsSkipped", (!plan.binary && plan.skips_rows).then(|| json!(totals.rows_skipped))),
         ("copyDuration", Some(json!(duration))),
         ("throughput", Some(json!((totals.bytes_read as f64 / seconds).round() / 1000.0))),

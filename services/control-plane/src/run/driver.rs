@@ -1,12 +1,13 @@
 //! Carries one run to its end. Each turn decides what is due, saves it, and only then acts.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gristmill_definitions::{Pipeline, Work};
 use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::task_result::Outcome;
-use gristmill_proto::v1::{Failure, PipelineRun, Progress, Status};
+use gristmill_proto::v1::{Failure, Permit, PipelineRun, Progress, Status, TaskKey};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -53,11 +54,13 @@ impl Driver<'_> {
     pub async fn drive(&mut self, mut events: mpsc::UnboundedReceiver<Event>) -> Result<()> {
         let (live, mut answers) = (&self.parts.live, Vec::<(oneshot::Sender<bool>, bool)>::new());
         let (id, mut has_cancelled) = (self.flow.run.record.id.clone(), false);
+        let mut asking = HashMap::<(TaskKey, Permit), Place>::new();
         loop {
             let now = live.now();
             let wake = if self.is_admitted() { self.flow.advance(now) } else { None };
             self.save(now).await?;
             answers.drain(..).for_each(|(taken, answer)| _ = taken.send(answer));
+            asking.retain(|(key, permit), place| self.keeps_waiting(*place, key, *permit));
             self.show();
             let has_news = self.act().await?;
             let status = self.flow.run.record.status;
@@ -88,7 +91,14 @@ impl Driver<'_> {
             };
             while let Some(next) = event {
                 match next {
-                    Event::Task(place, report) => self.flow.take_report(place, *report, live.now()),
+                    Event::Task(place, report) => {
+                        if let (Report::Asks(permit), Some(key)) =
+                            (&*report, self.flow.run.pending_key(place))
+                        {
+                            asking.insert((key, *permit), place);
+                        }
+                        self.flow.take_report(place, *report, live.now());
+                    }
                     Event::Child(position, news) => self.flow.hear(position, news),
                     Event::Callback { position, token, body, taken } => {
                         answers.push((taken, self.flow.call_back(position, &token, body)))
@@ -99,6 +109,18 @@ impl Driver<'_> {
                 event = events.try_recv().ok();
             }
         }
+    }
+
+    /// Grants a permit if what has been saved allows it.
+    fn keeps_waiting(&self, place: Place, key: &TaskKey, permit: Permit) -> bool {
+        if self.flow.run.pending_key(place).as_ref() != Some(key) {
+            return false;
+        }
+        let is_granted = self.flow.run.attempts[place.0].permits(place.1, permit);
+        if is_granted {
+            self.parts.dispatcher.grant(key.clone(), permit);
+        }
+        !is_granted
     }
 
     /// Whether the pipeline's `concurrency` lets it run.

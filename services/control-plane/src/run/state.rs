@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use gristmill_definitions::{Control, Policy, Work};
 use gristmill_proto::v1::{
-    ActivityError, Checkpoint, CopyPlan, Failure, InvokedBy, Progress, RunOptions, Sample, Status,
+    ActivityError, Checkpoint, CopyPlan, Failure, InvokedBy, Permit, Progress, RunOptions, Sample, Status,
 };
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -203,6 +203,12 @@ pub(crate) struct Task {
     /// Set from the end of one term until a worker has it in the next.
     #[serde(default)]
     pub parting: Option<Parting>,
+    /// It has been let change its source.
+    #[serde(default)]
+    pub changes_source: bool,
+    /// Its source has answered, and it waits for the sink's preparation.
+    #[serde(skip)]
+    pub has_answer: bool,
     /// What it waits for while no worker has it.
     #[serde(skip)]
     pub waiting_for: Option<String>,
@@ -226,6 +232,8 @@ pub(crate) enum Step {
 pub(crate) enum Done {
     Plan(CopyPlan),
     Text(String),
+    /// A transfer that has committed its sink and its source.
+    Committed,
 }
 
 impl Task {
@@ -239,6 +247,8 @@ impl Task {
             state: None,
             rests_until: None,
             parting: None,
+            changes_source: false,
+            has_answer: false,
             waiting_for: None,
         }
     }
@@ -252,6 +262,10 @@ impl Task {
     pub fn note(&mut self, progress: Progress) {
         let checkpoint = progress.checkpoint.clone().or(self.progress.checkpoint.take());
         self.progress = Progress { checkpoint, ..progress };
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.result.as_ref()?.as_ref().err()
     }
 
     /// A transfer's receipt or an activity's output, once it has succeeded.
@@ -279,9 +293,24 @@ impl Attempt {
         self.tasks.iter().filter(|task| matches!(task.step, Step::Transfer(_)))
     }
 
-    /// Whether a step may run again when nobody knows how far it came.
-    pub fn may_repeat(&self, step: Step) -> bool {
-        match step {
+    pub fn is_prepared(&self) -> bool {
+        self.tasks.iter().any(|task| task.step == Step::Prepare && task.text().is_some())
+    }
+
+    /// Whether the task at `position` may go on with what it has asked for.
+    pub fn permits(&self, position: usize, permit: Permit) -> bool {
+        self.private.stopping.is_none()
+            && match permit {
+                Permit::ChangeSource => self.tasks[position].changes_source,
+                Permit::WriteSink => self.is_prepared(),
+                Permit::Unspecified => false,
+            }
+    }
+
+    /// Whether a task may run again when nobody knows how far it came.
+    pub fn may_repeat(&self, task: &Task) -> bool {
+        match task.step {
+            _ if task.changes_source => false,
             Step::Command if self.tasks.iter().any(|task| task.state.is_some()) => true,
             Step::Command | Step::Lookup | Step::Transfer(_)
                 if self.private.work.as_ref().is_some_and(Work::runs_command) =>

@@ -2,13 +2,15 @@
 //!
 //! Most activities are one task, which may ask to be repeated. A Copy is a plan, a preparation, a transfer for each split,
 //! and a commit; if it stops after a split has staged something, an abort takes its place. A
-//! copy that moves files then clears each split.
+//! copy that moves files then clears each split. A preparation that may remove data starts after the
+//! transfers, as soon as one of them has an answer from the source.
 
 use gristmill_definitions::Work;
+use gristmill_proto::WORKER_LOST;
 use gristmill_proto::v1::Failure;
 use jiff::{SignedDuration, Timestamp};
 
-use super::state::{Attempt, Cause, Step, Task};
+use super::state::{Attempt, Cause, Done, Step, Task};
 
 /// How long a stopping attempt waits for its workers.
 pub(super) const GRACE: SignedDuration = SignedDuration::from_secs(30);
@@ -39,21 +41,30 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         && attempt.tasks.iter().all(|task| task.text().is_some() || task.step == Step::Plan)
     {
         return Next::End(Ok(()));
+    } else if attempt.transfers().any(|task| matches!(task.result, Some(Ok(Done::Committed)))) {
+        return Next::End(Ok(()));
     }
     if let Some(stopping) = &attempt.private.stopping {
         let patience = stopping.since.saturating_add(GRACE).unwrap_or(now);
         let staged = attempt.transfers().any(|task| task.text().is_some_and(|receipt| !receipt.is_empty()));
+        // A worker that is frozen rather than dead may still hold the sink's locks.
+        let may_hold_locks = attempt.plan().is_some_and(|plan| !plan.writes_files)
+            && attempt.transfers().filter_map(Task::failure).any(|failure| failure.code == WORKER_LOST);
         return match last.map(|task| task.step) {
             _ if now >= patience => Next::End(Err(stopping.cause.clone())),
+            Some(Step::Abort) if !staged && last.is_some_and(|task| task.waiting_for.is_some()) => {
+                Next::End(Err(stopping.cause.clone()))
+            }
             _ if pending => Next::Wait(patience),
-            Some(step) if staged && !matches!(step, Step::Abort | Step::Clear(_)) => {
+            Some(step) if (staged || may_hold_locks) && !matches!(step, Step::Abort | Step::Clear(_)) => {
                 Next::Add(vec![Step::Abort])
             }
             _ => Next::End(Err(stopping.cause.clone())),
         };
     }
     let deadline = attempt.deadline();
-    if let Some(failure) = attempt.tasks.iter().find_map(|task| task.result.as_ref()?.as_ref().err()) {
+    let has_preparation = attempt.tasks.iter().any(|task| task.step == Step::Prepare);
+    if let Some(failure) = attempt.tasks.iter().find_map(Task::failure) {
         return Next::Stop(Cause::Failed(failure.clone()));
     } else if cancelled {
         return Next::Stop(Cause::Cancelled);
@@ -61,6 +72,8 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         return Next::Stop(Cause::TimedOut);
     } else if let Some(time) = last.and_then(|task| task.rests_until) {
         return if now >= time { Next::Poll } else { Next::Wait(time.min(deadline)) };
+    } else if !has_preparation && attempt.transfers().any(|task| task.has_answer) {
+        return Next::Add(vec![Step::Prepare]);
     } else if pending || (awaits_callback && last.is_some()) {
         return Next::Wait(deadline);
     }
@@ -71,20 +84,20 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
             Some(_) => Step::Command,
         }]),
         Some(Step::Plan) if splits == 0 => Next::End(Ok(())),
-        Some(Step::Plan) => Next::Add(vec![Step::Prepare]),
-        Some(Step::Prepare) => Next::Add((0..splits).map(Step::Transfer).collect()),
+        Some(Step::Plan) if attempt.plan().is_some_and(|plan| !plan.prepares_once) => {
+            Next::Add(vec![Step::Prepare])
+        }
+        Some(Step::Plan | Step::Prepare) if attempt.transfers().next().is_none() => {
+            Next::Add((0..splits).map(Step::Transfer).collect())
+        }
         Some(Step::Commit) => Next::Add((0..splits).map(Step::Clear).collect()),
-        Some(_) => match attempt.progress() {
-            totals if totals.rows_read == totals.rows_written + totals.rows_skipped => {
-                Next::Add(vec![Step::Commit])
-            }
-            totals => Next::Stop(Cause::Failed(Failure::system(
-                "RowCountMismatch",
-                format!(
-                    "{} rows were read, {} written and {} skipped, which does not add up. Please report it.",
-                    totals.rows_read, totals.rows_written, totals.rows_skipped
-                ),
-            ))),
+        Some(_) if !has_preparation => Next::Stop(Cause::Failed(Failure::system(
+            "InternalError",
+            "A worker wrote rows without waiting for 'preCopyScript', which has not run. Run one version everywhere.",
+        ))),
+        Some(_) => match attempt.progress().check_rows() {
+            Ok(()) => Next::Add(vec![Step::Commit]),
+            Err(failure) => Next::Stop(Cause::Failed(failure)),
         },
     }
 }
@@ -94,7 +107,7 @@ mod tests {
     use gristmill_proto::v1::CopyPlan;
 
     use super::*;
-    use crate::run::state::{Done, Stopping};
+    use crate::run::state::Stopping;
 
     const START: Timestamp = Timestamp::UNIX_EPOCH;
 
@@ -135,6 +148,22 @@ mod tests {
         let (steps, result) = play(|task| task.progress.rows_read = 1);
         assert_eq!(steps, until(Step::Abort));
         assert!(matches!(result, Err(Cause::Failed(failure)) if failure.code == "RowCountMismatch"));
+    }
+
+    #[test]
+    fn a_script_waits_for_the_source_s_first_answer() {
+        let plan = CopyPlan { splits: vec![String::new(); 2], prepares_once: true, ..CopyPlan::default() };
+        let planned = Task { result: Some(Ok(Done::Plan(plan))), ..Task::new(Step::Plan) };
+        let mut attempt = Attempt { tasks: vec![planned], ..Attempt::default() };
+        let transfers = vec![Step::Transfer(0), Step::Transfer(1)];
+        assert_eq!(next(&attempt, false, START), Next::Add(transfers.clone()));
+        attempt.tasks.extend(transfers.into_iter().map(Task::new));
+        assert_eq!(next(&attempt, false, START), Next::Wait(attempt.deadline()));
+        attempt.tasks[2].has_answer = true;
+        assert_eq!(next(&attempt, false, START), Next::Add(vec![Step::Prepare]));
+        attempt.tasks.push(Task::new(Step::Prepare));
+        attempt.tasks[1..].iter_mut().for_each(|task| task.result = Some(Ok(Done::Text(String::new()))));
+        assert_eq!(next(&attempt, false, START), Next::Add(vec![Step::Commit]));
     }
 
     #[test]

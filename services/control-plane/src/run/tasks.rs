@@ -14,6 +14,15 @@ impl Run {
         TaskKey { id: format!("{}/{task}", attempt.record.id), attempt: attempt.tasks[task].attempt }
     }
 
+    /// That of a task which has not ended.
+    pub(super) fn pending_key(&self, place: Place) -> Option<TaskKey> {
+        self.attempts[place.0]
+            .tasks
+            .get(place.1)
+            .filter(|task| task.is_pending())
+            .map(|_| self.task_key(place))
+    }
+
     /// What the attempt at `position` shares with the other attempts and the reruns of its activity.
     pub(crate) fn instance(&self, position: usize) -> String {
         let record = &self.attempts[position].record;
@@ -36,8 +45,10 @@ impl Run {
             activity_run_id: attempt.record.id.clone(),
             writer_address: String::new(),
             pass: String::new(),
+            awaits_preparation: !attempt.is_prepared(),
             checkpoint: attempt.checkpoint(index).filter(|_| with_checkpoint),
         };
+        let receipts = || v1::ReceiptsStep { receipts: attempt.receipts(), instance: self.instance(place.0) };
         let callback = attempt.private.callback.as_ref();
         let order = match task.step {
             Step::Lookup => Order::Lookup(v1::LookupStep {}),
@@ -51,9 +62,9 @@ impl Run {
                 state: task.state.clone(),
             }),
             Step::Plan => Order::Plan(v1::PlanStep {}),
-            Step::Prepare => Order::Prepare(v1::PrepareStep {}),
-            Step::Commit => Order::Commit(v1::ReceiptsStep { receipts: attempt.receipts() }),
-            Step::Abort => Order::Abort(v1::ReceiptsStep { receipts: attempt.receipts() }),
+            Step::Prepare => Order::Prepare(v1::PrepareStep { instance: self.instance(place.0) }),
+            Step::Commit => Order::Commit(receipts()),
+            Step::Abort => Order::Abort(receipts()),
             Step::Transfer(index) => {
                 Order::Transfer(split(index, attempt.plan().is_some_and(|plan| plan.resumes)))
             }
@@ -65,6 +76,7 @@ impl Run {
             work,
             options: Some(record.options),
             step: Some(order),
+            repeatable: attempt.may_repeat(task),
             run_id: record.id.clone(),
             traceparent: super::telemetry::place(record, &attempt.record.id).traceparent(),
         })

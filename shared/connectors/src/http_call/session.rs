@@ -124,6 +124,9 @@ impl Session {
     /// After a 303 the server has acted on the call, which then becomes the GET of its result.
     async fn follow(&self, call: &mut Call) -> Result<Response> {
         let mut url = parse_url(&call.url)?;
+        if !call.method.is_safe() {
+            self.context.supervisor.permit_change().await;
+        }
         for _ in 0..=MOST_REDIRECTS {
             // The definition's own headers may hold a key too.
             let own = match url.origin() == self.origin {

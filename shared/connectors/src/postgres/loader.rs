@@ -3,26 +3,33 @@
 //! Rows go straight in where COPY can say them. An upsert, or a column whose type is known only as
 //! text, takes them through a temporary table.
 
-use std::ops::Range;
+use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use futures::SinkExt;
-use gristmill_connector::{Error, Meter, Result};
+use gristmill_connector::{Error, Result};
 use gristmill_rows::{Cell, Column, InterimType, Rows};
 use tokio_postgres::types::Type;
 
 use super::session::{Session, failure};
 use super::{decode, encode, quote};
 use crate::sql::table::TableName;
-use crate::sql::writing::{match_columns, upsert_keys, warn_of_lost_time};
+use crate::sql::writing::{LOST_DECIMALS, WriteSettings, match_columns, upsert_keys};
 
 const STAGE: &str = "pg_temp.gristmill_stage";
+/// Starts the names of the stage's checks that no digit is lost. A column's position follows.
+const DIGITS_CHECK: &str = "gristmill_digits_";
 
-/// A column of the sink's table.
+pub(super) struct Table {
+    pub oid: u32,
+    targets: Vec<Target>,
+}
+
+/// A column of the sink's table. A domain has the type and the modifier that it is made from.
 #[derive(Clone)]
-pub(super) struct Target {
+struct Target {
     name: String,
-    /// `None` for a type that is not built in, a domain included.
+    /// `None` for a type that is not built in.
     kind: Option<Type>,
     modifier: i32,
     /// As a cast names it. A time or a number has its precision, so that keys compare as they are stored.
@@ -32,14 +39,15 @@ pub(super) struct Target {
 }
 
 /// `None` if there is no such table.
-pub(super) async fn describe(session: &Session, table: &TableName) -> Result<Option<Vec<Target>>> {
-    let query = "SELECT attname::text, atttypid, atttypmod,
-            (WITH RECURSIVE bases(id, modifier, depth) AS (SELECT atttypid, atttypmod, 0 UNION ALL
+pub(super) async fn describe(session: &Session, table: &TableName) -> Result<Option<Table>> {
+    let query = "SELECT attname::text, base.id, base.modifier, base.name,
+            EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
+            attrelid
+        FROM pg_attribute, LATERAL (WITH RECURSIVE bases(id, modifier, depth) AS (SELECT atttypid, atttypmod, 0 UNION ALL
                 SELECT typbasetype, typtypmod, depth + 1 FROM bases JOIN pg_type ON oid = id AND typtype = 'd')
-            SELECT format_type(id, CASE WHEN typcategory IN ('D', 'T', 'N') THEN modifier ELSE -1 END)
-            FROM bases JOIN pg_type ON oid = id ORDER BY depth DESC LIMIT 1),
-            EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1]))
-        FROM pg_attribute WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
+            SELECT id, modifier, format_type(id, CASE WHEN typcategory IN ('D', 'T', 'N') THEN modifier ELSE -1 END) AS name
+            FROM bases JOIN pg_type ON oid = id ORDER BY depth DESC LIMIT 1) base
+        WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
     let target = |row: &tokio_postgres::Row| {
         Ok(Target {
             name: row.try_get(0)?,
@@ -50,11 +58,10 @@ pub(super) async fn describe(session: &Session, table: &TableName) -> Result<Opt
         })
     };
     let rows = session.client.query(query, &[&table.quoted(quote)]).await.map_err(failure)?;
-    rows.iter()
-        .map(target)
-        .collect::<Result<Vec<_>, _>>()
-        .map(|columns| Some(columns).filter(|all| !all.is_empty()))
-        .map_err(failure)
+    let table = |first: &tokio_postgres::Row| {
+        Ok(Table { oid: first.try_get(5)?, targets: rows.iter().map(target).collect::<Result<_, _>>()? })
+    };
+    rows.first().map(table).transpose().map_err(failure)
 }
 
 pub(super) struct Loader {
@@ -67,16 +74,41 @@ pub(super) struct Loader {
     copy: String,
     /// Moves staged rows on; empty where there is no stage.
     apply: String,
+    allows_truncation: bool,
+}
+
+pub(super) struct Encoded {
+    pub bytes: Bytes,
+    /// Where each row starts, and where the last ends.
+    pub edges: Vec<usize>,
+    /// The rows that would lose decimals of a time, each with such a column.
+    pub too_precise: BTreeMap<usize, usize>,
+}
+
+/// Why the server has refused a row, and the column at fault if that is known.
+pub(super) type Refusal = (Option<usize>, Error);
+
+impl Target {
+    /// For a number that travels as text: the condition that the column's cast does not round it.
+    fn keeps_digits(&self, value: &str) -> Option<String> {
+        let rounds =
+            self.kind == Some(Type::MONEY) || (self.kind == Some(Type::NUMERIC) && self.modifier >= 0);
+        let same = format!("{value}::numeric = {value}::numeric::{}::numeric", self.type_name);
+        rounds.then(|| {
+            format!("CASE WHEN {value} ~ '^ *[-+]?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]+)? *$' THEN {same} END")
+        })
+    }
 }
 
 impl Loader {
     pub async fn new(
         session: &Session,
         table: &TableName,
-        targets: &[Target],
+        Table { targets, .. }: &Table,
         incoming: &[Column<'_>],
-        upsert: Option<&[String]>,
+        settings: &WriteSettings,
     ) -> Result<Self> {
+        let allows_truncation = settings.conversion.allows_truncation();
         let (shown, table) = (table.to_string(), table.quoted(quote));
         let known: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
         let positions =
@@ -95,7 +127,7 @@ impl Loader {
         }
         let primary =
             || targets.iter().filter(|target| target.is_key).map(|target| target.name.as_str()).collect();
-        let keys = upsert.map(|stated| {
+        let keys = settings.upsert.as_ref().map(|stated| {
             let keys: Vec<&str> =
                 if stated.is_empty() { primary() } else { stated.iter().map(String::as_str).collect() };
             upsert_keys(&shown, &keys, &positions.iter().map(|&position| known[position]).collect::<Vec<_>>())
@@ -115,10 +147,17 @@ impl Loader {
                 columns,
                 kinds,
                 keys,
+                allows_truncation,
             });
         }
-        let declared =
-            list(&all, ", ", &|index| format!("c{index} pg_catalog.{}", quote(columns[index].1.name())));
+        let declared = list(&all, ", ", &|index| {
+            let (target, wire) = &columns[index];
+            let check = target
+                .keeps_digits(&format!("c{index}"))
+                .filter(|_| *wire == Type::TEXT && !allows_truncation);
+            let check = check.map(|check| format!("CONSTRAINT {DIGITS_CHECK}{index} CHECK ({check})"));
+            format!("c{index} pg_catalog.{} {}", quote(wire.name()), check.unwrap_or_default())
+        });
         session
             .execute(&format!(
                 "DROP TABLE IF EXISTS {STAGE}; CREATE TABLE {STAGE} ({declared}, arrival bigserial)"
@@ -152,60 +191,54 @@ impl Loader {
             format!("COPY {STAGE} ({staged}) FROM STDIN (FORMAT binary)"),
             format!("{apply}; TRUNCATE {STAGE};"),
         );
-        Ok(Self { columns, kinds, keys, copy, apply })
+        Ok(Self { columns, kinds, keys, copy, apply, allows_truncation })
     }
 
-    /// The rows, which have been converted to `kinds`, and where each starts and the last ends.
-    pub fn encode(&self, rows: &Rows, meter: &Meter) -> Result<(Bytes, Vec<usize>)> {
+    /// `rows` have been converted to `kinds`.
+    pub fn encode(&self, rows: &Rows) -> Result<Encoded> {
         let (incoming, mut bytes, mut edges) = (Column::of(&rows.batch)?, Vec::new(), vec![0]);
-        let mut lossy = vec![false; incoming.len()];
+        let mut too_precise = BTreeMap::new();
         for row in 0..rows.len() {
             bytes.extend((incoming.len() as i16).to_be_bytes());
-            for ((column, (target, wire)), lossy) in incoming.iter().zip(&self.columns).zip(&mut lossy) {
+            for (index, (column, (target, wire))) in incoming.iter().zip(&self.columns).enumerate() {
                 let cell = column.cell(row);
                 if let Cell::DateTime(ticks)
                 | Cell::TimeSpan(ticks)
                 | Cell::DateTimeOffset { utc_ticks: ticks, .. } = cell
                 {
-                    let decimals = if (0..6).contains(&target.modifier) { target.modifier as u32 } else { 6 };
-                    *lossy |= ticks % 10i64.pow(7 - decimals) != 0
-                        || matches!(cell, Cell::DateTimeOffset { offset_minutes, .. } if offset_minutes != 0);
+                    // An interval's modifier has its fields above its precision.
+                    let decimals = (target.modifier & 0xffff).min(6) as u32;
+                    if ticks % 10i64.pow(7 - decimals) != 0 && !self.allows_truncation {
+                        too_precise.entry(row).or_insert(index);
+                    }
                 }
                 encode::field(cell, wire, &mut bytes);
             }
             edges.push(bytes.len());
         }
-        for (column, _) in incoming.iter().zip(lossy).filter(|(_, lossy)| *lossy) {
-            warn_of_lost_time(column.name(), meter);
-        }
-        Ok((bytes.into(), edges))
+        Ok(Encoded { bytes: bytes.into(), edges, too_precise })
     }
 
-    /// Writes encoded rows within the open transaction. The inner error is the server's refusal of
-    /// one of them, after which none of them has been written.
-    pub async fn load(
-        &self,
-        session: &Session,
-        encoded: &Bytes,
-        part: Range<usize>,
-    ) -> Result<Result<(), Error>> {
+    /// Writes encoded rows within the open transaction. After a refusal, none of them has been written.
+    pub async fn load(&self, session: &Session, rows: Bytes) -> Result<Result<(), Refusal>> {
         let attempt = async {
             session.client.batch_execute("SAVEPOINT part").await?;
             let mut copy = std::pin::pin!(session.client.copy_in(&self.copy).await?);
-            for bytes in
-                [Bytes::from_static(encode::HEADER), encoded.slice(part), Bytes::from_static(encode::TRAILER)]
-            {
+            for bytes in [Bytes::from_static(encode::HEADER), rows, Bytes::from_static(encode::TRAILER)] {
                 copy.send(bytes).await?;
             }
             copy.finish().await?;
             session.client.batch_execute(&format!("{} RELEASE part", self.apply)).await
         };
-        match attempt.await.map_err(failure) {
+        let Err(error) = attempt.await else { return Ok(Ok(())) };
+        let check =
+            error.as_db_error().and_then(|said| said.constraint()?.strip_prefix(DIGITS_CHECK)?.parse().ok());
+        let refusal = match (check, failure(error)) {
+            (Some(column), _) => (Some(column), Error::user("TypeConversionFailure", LOST_DECIMALS)),
             // A bad value, or a broken constraint.
-            Err(error) if error.code.starts_with("22") || error.code.starts_with("23") => {
-                session.execute("ROLLBACK TO part; RELEASE part").await.map(|()| Err(error))
-            }
-            settled => settled.map(Ok),
-        }
+            (None, error) if error.code.starts_with("22") || error.code.starts_with("23") => (None, error),
+            (None, error) => return Err(error),
+        };
+        session.execute("ROLLBACK TO part; RELEASE part").await.map(|()| Err(refusal))
     }
 }

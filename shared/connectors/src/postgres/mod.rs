@@ -2,8 +2,10 @@
 //! gives each column's precision.
 
 mod decode;
+mod effects;
 mod encode;
 mod loader;
+mod locks;
 mod probe;
 mod query;
 mod script;

@@ -5,6 +5,7 @@ use bytes::BytesMut;
 use futures::TryStreamExt;
 use gristmill_connector::{Answer, Command, Context, Error, LinkedService, Result, Turn};
 use gristmill_definitions::Properties;
+use gristmill_expression::time::{Culture, DateTime, Kind};
 use gristmill_rows::{Cell, InterimType};
 use serde_json::Map;
 use tokio_postgres::SimpleQueryMessage;
@@ -24,7 +25,12 @@ pub(super) struct Script {
 
 /// A parameter's value, which is sent as text beside the statement and never within it.
 #[derive(Debug)]
-struct Bound(Type, Option<String>);
+struct Bound {
+    kind: Type,
+    text: Option<String>,
+    /// A DateTime that was given with `Z` or an offset.
+    is_instant: bool,
+}
 
 impl ToSql for Bound {
     fn to_sql(
@@ -32,8 +38,8 @@ impl ToSql for Bound {
         _: &Type,
         out: &mut BytesMut,
     ) -> std::result::Result<IsNull, Box<dyn std::error::Error + Sync + Send>> {
-        out.extend_from_slice(self.1.as_deref().unwrap_or_default().as_bytes());
-        Ok(if self.1.is_some() { IsNull::No } else { IsNull::Yes })
+        out.extend_from_slice(self.text.as_deref().unwrap_or_default().as_bytes());
+        Ok(if self.text.is_some() { IsNull::No } else { IsNull::Yes })
     }
 
     fn accepts(_: &Type) -> bool {
@@ -47,25 +53,71 @@ impl ToSql for Bound {
     to_sql_checked!();
 }
 
-fn bind(parameter: &Parameter, context: &Context) -> Result<Bound> {
-    // The server works out a string's type from its place, as it does for a literal.
-    let kind = parameter.kind;
-    let declared = if kind == InterimType::String { Type::UNKNOWN } else { super::sink::column_type(kind) };
-    let written = |cell: Cell| match cell {
-        Cell::Null => None,
-        Cell::Bytes(bytes) => {
-            Some(bytes.iter().fold("\\x".to_owned(), |text, byte| text + &format!("{byte:02x}")))
-        }
-        Cell::TimeSpan(ticks) => Some(format!("{} microseconds", ticks / 10)),
-        Cell::DateTime(ticks) | Cell::DateTimeOffset { utc_ticks: ticks, .. } if ticks % 10 != 0 => {
-            context
-                .meter
-                .warn(format!("PostgreSQL rounds the parameter '{}' to microseconds.", parameter.name));
-            Some(cell.text())
-        }
-        _ => Some(cell.text()),
+fn bind(parameter: &Parameter) -> Result<Bound> {
+    let is_instant = |text: &str| {
+        DateTime::parse(text, Culture::en_us()).is_ok_and(|time| time.kind() != Kind::Unspecified)
     };
-    Ok(Bound(declared, parameter.read(written)?))
+    let is_instant =
+        parameter.kind == InterimType::DateTime && parameter.value.as_deref().is_some_and(is_instant);
+    let written = |cell: Cell| match cell {
+        Cell::Null => Ok(None),
+        Cell::Bytes(bytes) => {
+            Ok(Some(bytes.iter().fold("\\x".to_owned(), |text, byte| text + &format!("{byte:02x}"))))
+        }
+        Cell::DateTime(ticks) | Cell::TimeSpan(ticks) | Cell::DateTimeOffset { utc_ticks: ticks, .. }
+            if ticks % 10 != 0 =>
+        {
+            let message = format!(
+                "The parameter '{}' has seven decimals, and PostgreSQL keeps six. Pass six, or make it a String, which the server rounds.",
+                parameter.name
+            );
+            Err(Error::user("InvalidParameter", message))
+        }
+        Cell::TimeSpan(ticks) => Ok(Some(format!("{} microseconds", ticks / 10))),
+        // A timestamp ignores the offset, and a timestamptz needs it.
+        Cell::DateTime(_) if is_instant => Ok(Some(format!("{}+00", cell.text()))),
+        _ => Ok(Some(cell.text())),
+    };
+    // The server works out a string's type from its place, as it does for a literal.
+    let kind = if parameter.kind == InterimType::String {
+        Type::UNKNOWN
+    } else {
+        super::sink::column_type(parameter.kind)
+    };
+    Ok(Bound { kind, text: parameter.read(written)??, is_instant })
+}
+
+/// Outside UTC, the server would shift an instant on its way from one type of timestamp to the other.
+/// So it is a `timestamp` only where the statement asks for one, or for a part of one.
+async fn declare(
+    session: &Session,
+    statement: &str,
+    values: &[&Bound],
+    in_transaction: bool,
+) -> Result<Vec<Type>> {
+    let mut types: Vec<Type> = values.iter().map(|value| value.kind.clone()).collect();
+    if !values.iter().any(|value| value.is_instant) || is_in_utc(session).await? {
+        return Ok(types);
+    }
+    for index in (0..values.len()).filter(|&index| values[index].is_instant) {
+        types[index] = Type::UNKNOWN;
+        if in_transaction {
+            session.execute("SAVEPOINT gristmill").await?;
+        }
+        let wanted = session.client.prepare_typed(statement, &types).await.ok();
+        let wanted = wanted.and_then(|prepared| prepared.params().get(index).cloned());
+        if in_transaction {
+            session.execute("ROLLBACK TO gristmill; RELEASE gristmill").await?;
+        }
+        let has_no_zone = matches!(wanted, Some(Type::TIMESTAMP | Type::DATE | Type::TIME));
+        types[index] = if has_no_zone { Type::TIMESTAMP } else { Type::TIMESTAMPTZ };
+    }
+    Ok(types)
+}
+
+async fn is_in_utc(session: &Session) -> Result<bool> {
+    let row = session.client.query_one("SELECT current_setting('TimeZone') = 'UTC'", &[]).await;
+    row.and_then(|row| row.try_get(0)).map_err(failure)
 }
 
 impl Script {
@@ -78,7 +130,7 @@ impl Script {
 }
 
 /// A block's statements and the values of its parameters.
-fn plan(block: &Block, context: &Context) -> Result<(Vec<Statement>, Vec<Bound>)> {
+fn plan(block: &Block) -> Result<(Vec<Statement>, Vec<Bound>)> {
     let statements = split(
         &block.text,
         &block.parameters.iter().map(|parameter| parameter.name.as_str()).collect::<Vec<_>>(),
@@ -96,10 +148,7 @@ fn plan(block: &Block, context: &Context) -> Result<(Vec<Statement>, Vec<Bound>)
         );
         return Err(Error::user("InvalidParameter", message));
     }
-    Ok((
-        statements,
-        block.parameters.iter().map(|parameter| bind(parameter, context)).collect::<Result<_>>()?,
-    ))
+    Ok((statements, block.parameters.iter().map(bind).collect::<Result<_>>()?))
 }
 
 /// As in any script that is sent whole, its statements succeed or fail together.
@@ -124,7 +173,7 @@ async fn run_block(
     }
     for statement in statements {
         let values: Vec<&Bound> = statement.parameters.iter().map(|&index| &bound[index]).collect();
-        let types: Vec<Type> = values.iter().map(|value| value.0.clone()).collect();
+        let types = declare(session, &statement.text, &values, statements.len() > 1).await?;
         let mut prepared = session.client.prepare_typed(&statement.text, &types).await.map_err(failure)?;
         let query = Query::new(&statement.text, &prepared)?;
         if query.text != statement.text {
@@ -147,7 +196,7 @@ async fn run_block(
                 );
             }
             if shown {
-                output.push(last_row.clone().into());
+                output.push(last_row.clone().into())?;
             }
         }
         output.records_affected += rows.rows_affected().filter(|_| !shown).unwrap_or(0);
@@ -171,7 +220,7 @@ async fn run_block(
 impl Command for Script {
     async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
         let blocks = &self.settings.blocks;
-        let plans = blocks.iter().map(|block| plan(block, context)).collect::<Result<Vec<_>>>()?;
+        let plans = blocks.iter().map(plan).collect::<Result<Vec<_>>>()?;
         let (session, mut output) = (Session::open(&self.server, context).await?, ScriptOutput::default());
         for (index, (block, plan)) in blocks.iter().zip(&plans).enumerate() {
             let result =

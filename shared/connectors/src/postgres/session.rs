@@ -15,6 +15,7 @@ use super::server::{Server, configure};
 use super::tls;
 use crate::sql::Timeout;
 use crate::sql::script::MOST_LOG_BYTES;
+use crate::sql::transaction;
 
 /// Rides out a server that is starting, failing over or briefly full.
 const LOGIN: Backoff =
@@ -51,9 +52,9 @@ pub(super) fn failure(error: tokio_postgres::Error) -> Error {
         "PostgreSQL says: {}",
         sentences.map(|text| format!("{}.", text.trim_end_matches('.'))).collect::<Vec<_>>().join(" ")
     );
-    // Connections, transaction conflicts, resources, shutdowns.
+    // Connections, a transaction that has outlived its lease, conflicts, resources, shutdowns.
     match said.code().code() {
-        code if ["08", "40", "53", "57P"].iter().any(|class| code.starts_with(class)) => {
+        code if ["08", "25P03", "40", "53", "57P"].iter().any(|class| code.starts_with(class)) => {
             Error::transient(code, message)
         }
         code => Error::user(code, message),
@@ -125,6 +126,12 @@ impl Session {
 
     pub fn take_notices(&self) -> String {
         std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl transaction::Connection for Session {
+    async fn run(&mut self, batch: &str) -> Result<()> {
+        self.execute(batch).await
     }
 }
 

@@ -9,12 +9,15 @@ use gristmill_definitions::Properties;
 use gristmill_rows::{Cell, Column, InterimType, Rows};
 use tokio_postgres::types::Type;
 
-use super::loader::{Loader, Target, describe};
+use super::loader::{Loader, Table, describe};
 use super::server::Server;
 use super::session::{Session, failure};
-use super::{quote, table_of};
+use super::{locks, quote, table_of};
 use crate::sql::table::TableName;
-use crate::sql::writing::{NULL_KEY, WriteSettings, convert, in_pre_copy_script, reject_bare, sink_table};
+use crate::sql::transaction::{in_commit, keep_alive};
+use crate::sql::writing::{
+    LOST_DECIMALS, NULL_KEY, WriteSettings, convert, in_pre_copy_script, reject_bare, sink_table,
+};
 
 pub(super) struct PostgresSink {
     server: Server,
@@ -58,7 +61,7 @@ impl PostgresSink {
     }
 
     /// The table's columns. Where it is missing and may be created, it gets those of `incoming`.
-    async fn targets(&self, session: &Session, incoming: &[Column<'_>]) -> Result<Vec<Target>> {
+    async fn targets(&self, session: &Session, incoming: &[Column<'_>]) -> Result<Table> {
         let found = describe(session, &self.table).await?;
         if found.is_some() || !self.settings.creates_table {
             return found.ok_or_else(|| self.missing());
@@ -110,7 +113,7 @@ impl PostgresSink {
 /// One call of `write`.
 struct Writing<'a> {
     sink: &'a PostgresSink,
-    session: &'a Session,
+    session: Session,
     context: &'a Context,
     delivery: &'a Delivery,
     /// The rows and the bytes of the open transaction, if there is one.
@@ -119,38 +122,32 @@ struct Writing<'a> {
 
 impl Writing<'_> {
     async fn run(&mut self, mut pieces: Pieces) -> Result<()> {
-        let (sink, session) = (self.sink, self.session);
-        let (mut targets, mut current) = (Vec::new(), None);
-        while let Some(piece) = pieces.try_next().await? {
-            let Piece::Rows(rows) = piece else { continue };
+        let (sink, supervisor) = (self.sink, &*self.context.supervisor);
+        let (mut described, mut current) = (None, None);
+        while let Some(piece) =
+            keep_alive(&mut self.session, supervisor, sink.settings.timeout, pieces.try_next()).await??
+        {
+            let (Piece::Rows(rows), session) = (piece, &self.session) else { continue };
             if reject_bare(&rows, &self.delivery.rejects).await? {
                 continue;
             }
             let incoming = Column::of(&rows.batch)?;
-            if targets.is_empty() {
-                targets = sink.within(session, sink.targets(session, &incoming)).await?;
-            }
+            let table = match &described {
+                Some(table) => table,
+                None => described.insert(sink.within(session, sink.targets(session, &incoming)).await?),
+            };
             let loader = match current.take() {
                 Some((schema, loader)) if schema == rows.batch.schema() => loader,
                 _ => {
-                    sink.within(
-                        session,
-                        Loader::new(
-                            session,
-                            &sink.table,
-                            &targets,
-                            &incoming,
-                            sink.settings.upsert.as_deref(),
-                        ),
-                    )
-                    .await?
+                    sink.within(session, Loader::new(session, &sink.table, table, &incoming, &sink.settings))
+                        .await?
                 }
             };
             let (meter, rejects) = (&self.context.meter, &self.delivery.rejects);
             for rows in
                 &convert(&sink.settings.conversion, rows.clone(), &loader.kinds, meter, rejects).await?
             {
-                self.write(&loader, rows).await?;
+                self.write(&loader, table, rows).await?;
             }
             current = Some((rows.batch.schema(), loader));
         }
@@ -159,15 +156,21 @@ impl Writing<'_> {
 
     /// A part that is refused is halved until the bad row stands alone, so one bad row costs
     /// about as much as sending its batch three times.
-    async fn write(&mut self, loader: &Loader, rows: &Rows) -> Result<()> {
-        let (sink, session) = (self.sink, self.session);
+    async fn write(&mut self, loader: &Loader, table: &Table, rows: &Rows) -> Result<()> {
+        let sink = self.sink;
         let batch_size = sink.settings.batch_size.unwrap_or(1_000_000);
-        let (encoded, edges) = loader.encode(rows, &self.context.meter)?;
+        let encoded = loader.encode(rows)?;
         let columns = Column::of(&rows.batch)?;
         let mut pending: Vec<_> = Some(0..rows.len()).into_iter().filter(|all| !all.is_empty()).collect();
         while let Some(mut part) = pending.pop() {
+            let session = &self.session;
             if self.open.is_none() {
-                sink.within(session, session.execute("BEGIN; SET CONSTRAINTS ALL IMMEDIATE")).await?;
+                let upserted = sink.settings.upsert.as_ref().map(|_| table.oid);
+                sink.within(
+                    session,
+                    session.execute(&locks::begin(self.context, self.delivery.split, upserted)),
+                )
+                .await?;
             }
             let (count, bytes) = self.open.get_or_insert_default();
             let end = part.end.min(part.start + batch_size - *count);
@@ -176,17 +179,20 @@ impl Writing<'_> {
 
             let keyless =
                 loader.keys.iter().find(|&&key| part.clone().any(|row| columns[key].cell(row) == Cell::Null));
-            let span = edges[part.start]..edges[part.end];
-            let outcome = match keyless {
-                Some(_) => Err(Error::user("InvalidUpsertKeys", NULL_KEY)),
-                None => sink.within(session, loader.load(session, &encoded, span.clone())).await?,
+            let span = encoded.edges[part.start]..encoded.edges[part.end];
+            let outcome = match (keyless, encoded.too_precise.range(part.clone()).next()) {
+                (Some(&key), _) => Err((Some(key), Error::user("InvalidUpsertKeys", NULL_KEY))),
+                (_, Some((_, &column))) => {
+                    Err((Some(column), Error::user("TypeConversionFailure", LOST_DECIMALS)))
+                }
+                _ => sink.within(session, loader.load(session, encoded.bytes.slice(span.clone()))).await?,
             };
             let middle = part.start + part.len() / 2;
             match outcome {
                 Ok(()) => (*count, *bytes) = (*count + part.len(), *bytes + span.len()),
                 Err(_) if part.len() > 1 => pending.extend([middle..part.end, part.start..middle]),
-                Err(error) => {
-                    let column = keyless.map(|&key| columns[key].name());
+                Err((column, error)) => {
+                    let column = column.map(|column| columns[column].name());
                     self.delivery
                         .rejects
                         .reject(rows.reject(part.start, column, error.code, error.message))
@@ -202,7 +208,8 @@ impl Writing<'_> {
 
     async fn commit(&mut self) -> Result<()> {
         let Some((rows, bytes)) = self.open.take() else { return Ok(()) };
-        self.sink.within(self.session, self.session.execute("COMMIT")).await?;
+        let committed = self.sink.within(&self.session, self.session.execute("COMMIT")).await;
+        committed.map_err(|error| in_commit(error, rows))?;
         self.context.meter.add_rows(rows as u64);
         self.context.meter.add_bytes(bytes as u64);
         Ok(())
@@ -211,7 +218,7 @@ impl Writing<'_> {
 
 #[async_trait]
 impl Sink for PostgresSink {
-    /// Two upserts at once could both insert one key.
+    /// Of rows with the same key, the last must win.
     fn needs_one_stream(&self) -> bool {
         self.settings.upsert.is_some()
     }
@@ -231,14 +238,21 @@ impl Sink for PostgresSink {
     async fn prepare(&self, context: &Context) -> Result<()> {
         let Some(script) = &self.settings.pre_copy_script else { return Ok(()) };
         let session = Session::open(&self.server, context).await?;
+        self.within(&session, locks::end_predecessors(&session, context, None)).await?;
         self.within(&session, session.execute(script)).await.map_err(in_pre_copy_script)
     }
 
     async fn write(&self, context: &Context, delivery: &Delivery, pieces: Pieces) -> Result<Receipt> {
-        let session = &Session::open(&self.server, context).await?;
+        let session = Session::open(&self.server, context).await?;
+        self.within(&session, locks::end_predecessors(&session, context, Some(delivery.split))).await?;
         Writing { sink: self, session, context, delivery, open: None }
             .run(pieces)
             .await
             .map(|()| Receipt::default())
+    }
+
+    async fn abort(&self, context: &Context, _: &[Receipt]) -> Result<()> {
+        let session = Session::open(&self.server, context).await?;
+        self.within(&session, locks::end_predecessors(&session, context, None)).await
     }
 }

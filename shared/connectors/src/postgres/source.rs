@@ -3,7 +3,6 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
 use gristmill_connector::{Context, Dataset, Piece, Pieces, Result, Source, SourceShape, Split, produce};
 use gristmill_definitions::Properties;
 use gristmill_rows::Cell;
@@ -11,14 +10,16 @@ use tokio::sync::mpsc::Sender;
 use tokio_postgres::binary_copy::BinaryCopyOutStream;
 
 use super::decode::Raw;
+use super::effects::{self, Plan};
 use super::query::{Query, UNREADABLE};
 use super::server::Server;
 use super::session::{Session, failure};
-use super::{quote, statements, table_of};
+use super::{locks, quote, statements, table_of};
 use crate::sql::Timeout;
 use crate::sql::batch::Batcher;
 use crate::sql::partition::{Axis, Partitioning, TABLE_HOOK, conditions, refuse, with_condition};
 use crate::sql::table::{TableName, source_shape};
+use crate::sql::transaction::leave_open;
 
 #[derive(Clone)]
 pub(super) struct PostgresSource {
@@ -26,7 +27,7 @@ pub(super) struct PostgresSource {
     table: Option<TableName>,
     query: Option<String>,
     partitioning: Option<Partitioning>,
-    /// Until the first row.
+    /// For each row.
     timeout: Timeout,
 }
 
@@ -79,9 +80,17 @@ impl PostgresSource {
         rows.iter().map(|row| row.try_get(0).map_err(failure)).collect()
     }
 
+    /// A query that writes is read as one split, whose transaction waits for the sink's. One that
+    /// cannot be planned as it stands fails later.
+    async fn writes(&self, session: &Session, query: &str) -> bool {
+        Plan::of(session, query).await.is_ok_and(|plan| plan.writes())
+    }
+
     /// The queries of each split.
     async fn divide(&self, session: &Session, most: usize) -> Result<Vec<Vec<String>>> {
         let whole = self.select(None, "1 = 1");
+        let can_divide = most > 1 && self.query.is_some() && self.partitioning.is_some();
+        let most = if can_divide && self.writes(session, &whole).await { 1 } else { most };
         match &self.partitioning {
             Some(Partitioning::Physical(names)) => {
                 let named = |name: &String| {
@@ -123,7 +132,6 @@ impl PostgresSource {
                 let ranges = self.ranges(session, &whole, column.clone(), [lower, upper], most).await?;
                 Ok(ranges.iter().map(|condition| vec![self.select(None, condition)]).collect())
             }
-            // A query that cannot run fails here, before the sink's preCopyScript does anything.
             _ => session.client.prepare(&whole).await.map(|_| vec![vec![whole]]).map_err(failure),
         }
     }
@@ -171,19 +179,26 @@ impl PostgresSource {
             .filter(|_| self.query.is_none())
             .map_or("the query".to_owned(), TableName::to_string);
         let (mut position, mut first_names) = (0, None);
-        for text in queries {
+        session.within(self.timeout, session.execute("BEGIN")).await?;
+        let count = queries.len();
+        for (index, text) in queries.into_iter().enumerate() {
             let start = async {
                 let query = Query::new(&text, &session.client.prepare(&text).await.map_err(failure)?)?;
+                let plan = Plan::of(&session, &query.text).await?;
+                if plan.writes() {
+                    context.supervisor.permit_change().await;
+                }
+                let must_finish =
+                    plan.writes() || (context.row_limit.is_some() && plan.may_write(&session).await?);
                 let copy = session
                     .client
                     .copy_out(&format!("COPY ({}\n) TO STDOUT (FORMAT binary)", query.text))
                     .await
                     .map_err(failure)?;
                 let types: Vec<_> = query.columns.iter().map(|column| column.wire.clone()).collect();
-                let mut rows = Box::pin(BinaryCopyOutStream::new(copy, &types));
-                Ok((rows.try_next().await.map_err(failure)?, rows, query.columns))
+                Ok((Box::pin(BinaryCopyOutStream::new(copy, &types)), query.columns, must_finish))
             };
-            let (mut next, mut rows, columns) = session.within(self.timeout, start).await?;
+            let (mut rows, columns, must_finish) = session.within(self.timeout, start).await?;
             session.busy.store(true, Relaxed);
             let names: Vec<_> = columns.iter().map(|column| column.name.clone()).collect();
             if *first_names.get_or_insert_with(|| names.clone()) != names {
@@ -197,9 +212,13 @@ impl PostgresSource {
                 names.into_iter().zip(columns.iter().map(|column| column.kind)).collect(),
             );
             batcher.position = position;
-            while let Some(row) = next {
+            while let Some(row) = self.timeout.next(&mut rows).await?.transpose().map_err(failure)? {
                 if batcher.is_full() {
-                    batcher.send(&output, &context.meter).await?;
+                    match batcher.has_passed(context.row_limit) {
+                        true if must_finish => continue,
+                        true => return batcher.send(&output, &context.meter).await,
+                        false => batcher.send(&output, &context.meter).await?,
+                    }
                 }
                 let (mut cells, mut bytes) = (Vec::with_capacity(columns.len()), 0);
                 for (index, column) in columns.iter().enumerate() {
@@ -208,12 +227,28 @@ impl PostgresSource {
                     cells.push(column.cell(value));
                 }
                 batcher.push(&cells, bytes, UNREADABLE)?;
-                next = rows.try_next().await.map_err(failure)?;
             }
             session.busy.store(false, Relaxed);
-            batcher.send(&output, &context.meter).await?;
             position = batcher.position;
+            if index + 1 == count {
+                // Before the last rows go, so that no lock is held while a slow sink takes them.
+                self.finish(session, &context).await?;
+                return batcher.send(&output, &context.meter).await;
+            }
+            batcher.send(&output, &context.meter).await?;
         }
+        Ok(())
+    }
+
+    async fn finish(&self, session: Session, context: &Context) -> Result<()> {
+        if !session.within(self.timeout, effects::has_written(&session)).await? {
+            return session.within(self.timeout, session.execute("COMMIT")).await;
+        }
+        context.supervisor.permit_change().await;
+        // A deferred constraint must fail now, and not once the sink has committed.
+        let ready = format!("SET CONSTRAINTS ALL IMMEDIATE; {}", locks::idle_limit(context));
+        session.within(self.timeout, session.execute(&ready)).await?;
+        leave_open(session, context, self.timeout, "COMMIT");
         Ok(())
     }
 }
@@ -222,6 +257,10 @@ impl PostgresSource {
 impl Source for PostgresSource {
     fn shape(&self) -> SourceShape {
         source_shape(self.table.as_ref().filter(|_| self.query.is_none()), self.partitioning.is_some())
+    }
+
+    fn must_finish(&self) -> bool {
+        true
     }
 
     async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {

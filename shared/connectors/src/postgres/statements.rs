@@ -19,12 +19,7 @@ fn comment(text: &str) -> Option<usize> {
     if text.starts_with("--") {
         return Some(text.find('\n').unwrap_or(text.len()));
     }
-    let (bytes, mut depth, mut at) = (text.starts_with("/*").then_some(text.as_bytes())?, 1, 2);
-    while depth > 0 && at < bytes.len() {
-        let change = i32::from(bytes[at..].starts_with(b"/*")) - i32::from(bytes[at..].starts_with(b"*/"));
-        (depth, at) = (depth + change, at + if change == 0 { 1 } else { 2 });
-    }
-    Some(at)
+    text.starts_with("/*").then(|| crate::sql::block_comment(text))
 }
 
 /// The length of the string, quoted name or word that `text` starts with, or else of its first character.

@@ -44,6 +44,11 @@ impl Batcher {
         self.positions.len() + self.rejected.len() >= BATCH_ROWS || self.bytes >= BATCH_BYTES
     }
 
+    /// Whether it has had every row that is wanted, and one more to show that there are more.
+    pub fn has_passed(&self, row_limit: Option<u64>) -> bool {
+        row_limit.is_some_and(|limit| self.position > limit)
+    }
+
     /// A cell that is `None` rejects its row, with the message `unreadable`.
     pub fn push(&mut self, cells: &[Option<Cell>], bytes: usize, unreadable: &str) -> Result<()> {
         (self.position, self.bytes) = (self.position + 1, self.bytes + bytes);

@@ -1,16 +1,15 @@
 //! The Script activity's settings and output.
 
-use gristmill_connector::{Error, Meter};
+use gristmill_connector::{Error, Meter, Result};
 use gristmill_definitions::Properties;
 
 use serde_json::{Map, Value, json};
 
 use super::Timeout;
 use super::parameter::Parameter;
+use crate::lookup::check_output_size;
 
 pub(crate) const MOST_LOG_BYTES: usize = 256 << 10;
-const MOST_ROWS: usize = 5000;
-const LARGEST_OUTPUT: usize = 4 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct ScriptSettings {
@@ -75,9 +74,7 @@ impl ScriptSettings {
 #[derive(Default)]
 pub(crate) struct ScriptOutput {
     result_sets: Vec<Vec<Value>>,
-    rows: usize,
     bytes: usize,
-    truncated: bool,
     pub records_affected: u64,
     pub parameters: Map<String, Value>,
 }
@@ -87,22 +84,16 @@ impl ScriptOutput {
         self.result_sets.push(Vec::new());
     }
 
-    pub fn push(&mut self, row: Value) {
-        if !self.truncated {
-            (self.rows, self.bytes) = (self.rows + 1, self.bytes + row.to_string().len());
-            self.truncated = self.rows > MOST_ROWS || self.bytes > LARGEST_OUTPUT;
-        }
-        if let Some(rows) = self.result_sets.last_mut().filter(|_| !self.truncated) {
+    pub fn push(&mut self, row: Value) -> Result<()> {
+        self.bytes += row.to_string().len() + 1;
+        check_output_size(self.bytes, "The script was stopped, since its result")?;
+        if let Some(rows) = self.result_sets.last_mut() {
             rows.push(row);
         }
+        Ok(())
     }
 
     pub fn finish(self, logs: String, meter: &Meter) -> Value {
-        if self.truncated {
-            meter.warn(format!(
-                "The script's output was cut at {MOST_ROWS} rows or 4 MiB. Move more with a Copy."
-            ));
-        }
         meter.add_rows(
             self.result_sets.iter().map(|rows| rows.len() as u64).sum::<u64>() + self.records_affected,
         );
@@ -113,7 +104,7 @@ impl ScriptOutput {
             "outputParameters": self.parameters,
             "outputLogs": logs,
             "outputLogsLocation": "",
-            "outputTruncated": self.truncated,
+            "outputTruncated": logs.len() >= MOST_LOG_BYTES,
         })
     }
 }

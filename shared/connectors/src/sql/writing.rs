@@ -91,9 +91,7 @@ pub(crate) fn in_pre_copy_script(error: Error) -> Error {
     Error { message: format!("In 'preCopyScript': {}", error.message), ..error }
 }
 
-pub(crate) fn warn_of_lost_time(column: &str, meter: &Meter) {
-    meter.warn(format!("Times in '{column}' lost decimals or their offset, which its column cannot hold. A text column would keep them."));
-}
+pub(crate) const LOST_DECIMALS: &str = "The value has more decimals than its column holds. Widen the column, or set 'allowDataTruncation' to true.";
 
 /// A null key equals nothing, so each repeat would add the row again.
 pub(crate) const NULL_KEY: &str = "The upsert's key is null. Fill it, or choose other keys.";

@@ -5,17 +5,19 @@
 
 use gristmill_connector::{Error, Meter, Rejects, Result};
 use gristmill_rows::{Cell, Column, InterimType, Rows};
-use tiberius::{ColumnData, SqlBulkCopyOptions};
+use tiberius::{ColumnData, SqlBulkCopyOption, SqlBulkCopyOptions};
 
 use super::decode::{size, texts};
+use super::dialect::{Dialect, in_transaction};
 use super::loader::{ARRIVAL, Loader, Record, drop_temporary, insert};
 use super::login::is_among;
+use super::poly_base::type_default;
 use super::procedure::Procedure;
+use super::quote;
 use super::session::{Session, text};
 use super::target::{Route, Target, describe};
-use super::{encode, quote};
 use crate::sql::table::TableName;
-use crate::sql::writing::{NULL_KEY, WriteSettings, match_columns, upsert_keys, warn_of_lost_time};
+use crate::sql::writing::{LOST_DECIMALS, NULL_KEY, WriteSettings, match_columns, position, upsert_keys};
 
 const ROWS: &str = "[#gristmill_rows]";
 const NO_SUCH_OBJECT: u32 = 208;
@@ -31,14 +33,12 @@ pub(super) async fn primary_key(session: &mut Session, table: &TableName) -> Res
 pub(super) enum Destination {
     Table {
         name: TableName,
-        options: SqlBulkCopyOptions,
+        locks_table: bool,
+        /// Whether a null becomes its type's default.
+        fills_nulls: bool,
     },
     /// `table_type` is quoted.
-    Procedure {
-        procedure: Procedure,
-        parameter: String,
-        table_type: String,
-    },
+    Procedure { procedure: Procedure, parameter: String, table_type: String },
 }
 
 pub(super) struct Landing {
@@ -51,6 +51,8 @@ pub(super) struct Landing {
     keys: Vec<usize>,
     /// Moves landed rows on; empty if they land in the table.
     pub apply: String,
+    fills_nulls: bool,
+    allows_truncation: bool,
 }
 
 impl Landing {
@@ -58,15 +60,15 @@ impl Landing {
         session: &mut Session,
         destination: &Destination,
         settings: &WriteSettings,
-        is_synapse: bool,
         incoming: &[Column<'_>],
         meter: &Meter,
     ) -> Result<Self> {
+        let dialect = Dialect::of(session).await?;
         session.batch(&drop_temporary(ROWS)).await?;
         let (shown, all) = match destination {
             Destination::Table { name, .. } => {
                 if settings.creates_table {
-                    create(session, name, incoming, is_synapse).await?;
+                    create(session, name, incoming, dialect).await?;
                 }
                 (name.to_string(), describe_table(session, name).await?)
             }
@@ -83,10 +85,14 @@ impl Landing {
             match_columns(&shown, &incoming.iter().map(Column::name).collect::<Vec<_>>(), &known),
             destination,
         ) {
-            (Err(_), Destination::Procedure { .. }) if incoming.len() == all.len() => {
-                meter.warn(format!(
-                    "The columns of {shown} have other names than the source's, so they are filled in order."
-                ));
+            // As in Data Factory, a table type is filled in order, unless a name says otherwise.
+            (Err(_), Destination::Procedure { .. })
+                if incoming.len() == all.len()
+                    && incoming
+                        .iter()
+                        .enumerate()
+                        .all(|(at, column)| position(column.name(), &known).is_none_or(|own| own == at)) =>
+            {
                 (0..all.len()).collect()
             }
             (positions, _) => positions?,
@@ -104,29 +110,34 @@ impl Landing {
         }
         let names: Vec<String> = columns.iter().map(|column| quote(&column.name)).collect();
         let (loader, keys, apply) = match (destination, &settings.upsert) {
-            (Destination::Table { name, options }, None) => (
-                Loader::new(session, &name.quoted(quote), columns, false, *options).await?,
-                Vec::new(),
-                String::new(),
-            ),
+            (Destination::Table { name, locks_table, .. }, None) => {
+                let mut options = SqlBulkCopyOptions::empty();
+                // Bulk load skips constraints and triggers unless it is asked.
+                options.set(
+                    SqlBulkCopyOption::CheckConstraints | SqlBulkCopyOption::FireTriggers,
+                    !dialect.is_warehouse(),
+                );
+                options.set(SqlBulkCopyOption::TableLock, *locks_table);
+                (
+                    Loader::new(session, dialect, &name.quoted(quote), columns, false, options).await?,
+                    Vec::new(),
+                    String::new(),
+                )
+            }
             (Destination::Table { name, .. }, Some(stated)) => {
                 let keys = if stated.is_empty() { primary_key(session, name).await? } else { stated.clone() };
                 let written: Vec<&str> = columns.iter().map(|column| column.name.as_str()).collect();
                 let keys =
                     upsert_keys(&shown, &keys.iter().map(String::as_str).collect::<Vec<_>>(), &written)?;
                 let table = name.quoted(quote);
-                session
-                    .batch(&format!(
-                        "SELECT TOP 0 {}, CAST(0 AS bigint) AS {ARRIVAL} INTO {ROWS} FROM {table}",
-                        names.join(", ")
-                    ))
-                    .await?;
+                let copied = format!("{}, CAST(0 AS bigint) AS {ARRIVAL}", names.join(", "));
+                session.batch(&dialect.copy_columns(ROWS, &copied, &table)).await?;
                 let mut copies = describe(session, ROWS).await?;
                 copies.pop();
                 (
-                    Loader::new(session, ROWS, copies, true, SqlBulkCopyOptions::empty()).await?,
+                    Loader::new(session, dialect, ROWS, copies, true, SqlBulkCopyOptions::empty()).await?,
                     keys.clone(),
-                    upsert(&table, &columns, &names, &keys),
+                    upsert(dialect, &table, &columns, &names, &keys),
                 )
             }
             (Destination::Procedure { procedure, parameter, table_type }, _) => {
@@ -150,13 +161,34 @@ impl Landing {
                 session.batch(&drop_temporary(ROWS)).await?;
                 session.batch(&format!("DECLARE @rows {table_type}; SELECT {list}, CAST(0 AS bigint) AS {ARRIVAL} INTO {ROWS} FROM @rows")).await?;
                 (
-                    Loader::new(session, ROWS, columns, true, SqlBulkCopyOptions::empty()).await?,
+                    Loader::new(session, dialect, ROWS, columns, true, SqlBulkCopyOptions::empty()).await?,
                     Vec::new(),
                     apply,
                 )
             }
         };
-        Ok(Self { loader, kinds, sources, keys, apply })
+        let fills_nulls = matches!(destination, Destination::Table { fills_nulls: true, .. });
+        Ok(Self {
+            loader,
+            kinds,
+            sources,
+            keys,
+            apply,
+            fills_nulls,
+            allows_truncation: settings.conversion.allows_truncation(),
+        })
+    }
+
+    /// Upserts what has landed into `table`, and `keeps` that or undoes it.
+    pub async fn upsert(&self, session: &mut Session, table: &TableName, keeps: bool) -> Result<()> {
+        session.query(&in_transaction(&self.apply, keeps), &[text(&table.quoted(quote))]).await.map(drop)
+    }
+
+    /// Forgets what has landed and has not moved on.
+    pub async fn clear(&self, session: &mut Session) -> Result<()> {
+        let landed = if self.apply.is_empty() { String::new() } else { format!("DELETE FROM {ROWS}") };
+        session.batch(&format!("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION; {landed}")).await?;
+        self.loader.clear(session).await
     }
 
     /// The records of the rows that their columns accept. `rows` have been converted to `kinds`,
@@ -165,21 +197,26 @@ impl Landing {
         &self,
         rows: &'a Rows,
         earlier: usize,
-        meter: &Meter,
         rejects: &Rejects,
     ) -> Result<Vec<Record<'a>>> {
         let (incoming, columns) = (Column::of(&rows.batch)?, &self.loader.columns);
-        let (mut records, mut lossy) = (Vec::with_capacity(rows.len()), vec![false; columns.len()]);
+        let mut records = Vec::with_capacity(rows.len());
         'rows: for row in 0..rows.len() {
             let mut record =
                 Record { row, values: Vec::with_capacity(columns.len() + 1), route: Route::Bulk, bytes: 0 };
             for (index, (target, &source)) in columns.iter().zip(&self.sources).enumerate() {
-                let cell = incoming[source].cell(row);
-                let value = match cell {
-                    Cell::Null if self.keys.contains(&index) => Err(("InvalidUpsertKeys", NULL_KEY.into())),
-                    _ => target
-                        .encode(cell, &mut lossy[index])
-                        .map_err(|cause| ("TypeConversionFailure", cause)),
+                let (cell, mut is_lossy) = match incoming[source].cell(row) {
+                    Cell::Null if self.fills_nulls => (type_default(target.kind), false),
+                    cell => (cell, false),
+                };
+                let value = match (cell, target.encode(cell, &mut is_lossy)) {
+                    (Cell::Null, _) if self.keys.contains(&index) => {
+                        Err(("InvalidUpsertKeys", NULL_KEY.into()))
+                    }
+                    (_, Ok(_)) if is_lossy && !self.allows_truncation => {
+                        Err(("TypeConversionFailure", LOST_DECIMALS.into()))
+                    }
+                    (_, value) => value.map_err(|cause| ("TypeConversionFailure", cause)),
                 };
                 match value {
                     Ok(value) => record.values.push(value),
@@ -194,11 +231,6 @@ impl Landing {
             record.values.push(ColumnData::I64(Some((earlier + row) as i64)));
             records.push(record);
         }
-        columns
-            .iter()
-            .zip(lossy)
-            .filter(|(_, lossy)| *lossy)
-            .for_each(|(column, _)| warn_of_lost_time(&column.name, meter));
         Ok(records)
     }
 }
@@ -217,15 +249,17 @@ async fn create(
     session: &mut Session,
     table: &TableName,
     incoming: &[Column<'_>],
-    is_synapse: bool,
+    dialect: Dialect,
 ) -> Result<()> {
     let declare =
-        |column: &Column| format!("{} {} NULL", quote(column.name()), encode::type_name(column.kind()));
+        |column: &Column| format!("{} {} NULL", quote(column.name()), dialect.column_type(column.kind()));
     let (name, columns) = (table.quoted(quote), incoming.iter().map(declare).collect::<Vec<_>>().join(", "));
-    // Synapse's default, a columnstore, holds no nvarchar(max).
-    let storage = if is_synapse { " WITH (HEAP)" } else { "" };
+    let storage = dialect.storage(false);
     match session
-        .query(&format!("IF OBJECT_ID(@P1) IS NULL CREATE TABLE {name} ({columns}){storage}"), &[text(&name)])
+        .query(
+            &format!("IF OBJECT_ID(@P1) IS NULL CREATE TABLE {name} ({columns}) {storage}"),
+            &[text(&name)],
+        )
         .await
     {
         // Another split was first.
@@ -235,7 +269,7 @@ async fn create(
 }
 
 /// Of rows with the same keys, the last wins. No unique index is needed.
-fn upsert(table: &str, columns: &[Target], names: &[String], keys: &[usize]) -> String {
+fn upsert(dialect: Dialect, table: &str, columns: &[Target], names: &[String], keys: &[usize]) -> String {
     let same = keys.iter().map(|&key| format!("t.{0} = s.{0}", names[key])).collect::<Vec<_>>().join(" AND ");
     let changed = (0..names.len()).filter(|index| !keys.contains(index) && !columns[*index].is_identity);
     let update =
@@ -244,11 +278,13 @@ fn upsert(table: &str, columns: &[Target], names: &[String], keys: &[usize]) -> 
             changes => format!("UPDATE t SET {changes} FROM {table} AS t JOIN {ROWS} AS s ON {same};"),
         };
     let new = format!(
-        "SELECT {} FROM {ROWS} AS s WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {same}) ORDER BY {ARRIVAL}",
-        names.join(", ")
+        "SELECT {} FROM {ROWS} AS s WHERE NOT EXISTS (SELECT 1 FROM {table} AS t WHERE {same}) {}",
+        names.join(", "),
+        dialect.in_order_of(ARRIVAL)
     );
     format!(
-        "DELETE s FROM {ROWS} AS s WHERE EXISTS (SELECT 1 FROM {ROWS} AS t WHERE {same} AND t.{ARRIVAL} > s.{ARRIVAL}); {update} {} DELETE FROM {ROWS}",
+        "DELETE s FROM {ROWS} AS s WHERE EXISTS (SELECT 1 FROM {ROWS} AS t WHERE {same} AND t.{ARRIVAL} > s.{ARRIVAL}); {} {update} {} DELETE FROM {ROWS}",
+        dialect.take_turn(),
         insert(table, columns, names, &new)
     )
 }

@@ -11,6 +11,7 @@ use tiberius::{AuthMethod, Config, EncryptionLevel, SqlBrowser};
 use tokio::net::TcpStream;
 use tokio_util::compat::{Compat, TokioAsyncWriteCompatExt};
 
+use super::prelogin;
 use super::server::{Address, Host};
 
 pub(super) type Client = tiberius::Client<Compat<TcpStream>>;
@@ -68,7 +69,8 @@ pub(super) fn is_among(error: &Error, numbers: &[u32]) -> bool {
 pub(super) async fn connect(address: &Address) -> Result<Client> {
     let silent = || {
         let seconds = address.timeout.as_secs();
-        Error::system("ConnectionFailed", format!("The server did not answer in {seconds} seconds."))
+        // A serverless database that is waking may say nothing at all.
+        Error::transient("ConnectionFailed", format!("The server did not answer in {seconds} seconds."))
     };
     let token = match &address.bearer {
         Some(bearer) => Some(bearer.token(&Audience::Sql.at(&address.hosts[0].name)).await?),
@@ -98,20 +100,28 @@ pub(super) async fn connect(address: &Address) -> Result<Client> {
 async fn follow(address: &Address, mut host: Host, token: Option<&SecretString>) -> Result<Client, TdsError> {
     let mut encryption = address.encryption;
     for _ in 0..=MOST_REDIRECTS {
-        let mut config = config(address, &host, encryption);
-        token.inspect(|token| config.authentication(AuthMethod::aad_token(token.expose_secret())));
-        let socket = TcpStream::connect_named(&config).await?;
+        let dialled = config(address, &host, encryption);
+        let socket = TcpStream::connect_named(&dialled).await?;
         // Azure's gateways drop a connection that is silent for minutes, as in a long query.
         let keepalive = socket2::TcpKeepalive::new().with_time(Duration::from_secs(30));
         socket2::SockRef::from(&socket).set_tcp_keepalive(&keepalive)?;
-        match Client::connect(config, socket.compat_write()).await {
-            Err(TdsError::Routing { host: name, port }) => {
-                let name = name.split('\\').next().unwrap_or_default().to_owned();
-                host = Host { name, instance: None, port: Some(port) };
+        let mut login = dialled.clone();
+        // Azure and Fabric find a database by the whole name in LOGIN7.
+        host.instance.as_ref().inspect(|instance| login.host(format!("{}\\{instance}", host.name)));
+        token.inspect(|token| login.authentication(AuthMethod::aad_token(token.expose_secret())));
+        match Client::connect(login, socket.compat_write()).await {
+            Err(TdsError::Routing { host: whole, port }) => {
+                let (name, instance) =
+                    whole.split_once('\\').map_or((whole.as_str(), None), |(name, rest)| (name, Some(rest)));
+                host =
+                    Host { name: name.to_owned(), instance: instance.map(str::to_owned), port: Some(port) };
+                encryption = address.encryption;
             }
-            // tiberius starts TLS even after a server has said that it has none. A token never goes without.
+            // A token never goes without TLS, and a password only to a server that has none.
             Err(TdsError::Io { .. } | TdsError::Tls(_))
-                if encryption == EncryptionLevel::Off && token.is_none() =>
+                if encryption == EncryptionLevel::Off
+                    && token.is_none()
+                    && prelogin::lacks_tls(TcpStream::connect_named(&dialled).await?).await? =>
             {
                 encryption = EncryptionLevel::NotSupported;
             }
@@ -125,9 +135,9 @@ fn config(address: &Address, host: &Host, encryption: EncryptionLevel) -> Config
     let (settings, mut config) = (&address.settings, Config::new());
     config.host(&host.name);
     host.port.inspect(|port| config.port(*port));
-    host.instance.as_ref().inspect(|name| config.instance_name(name));
+    host.instance.as_ref().filter(|_| host.port.is_none()).inspect(|name| config.instance_name(name));
     settings.get("database").inspect(|name| config.database(name));
-    settings.get("hostnameincertificate").inspect(|name| config.hostname_in_certificate(name));
+    config.hostname_in_certificate(settings.get("hostnameincertificate").unwrap_or(&host.name));
     let [user, password] = ["username", "password"].map(|name| settings.get(name).unwrap_or_default());
     config.authentication(AuthMethod::sql_server(user, password));
     config.encryption(encryption);

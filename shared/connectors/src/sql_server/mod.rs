@@ -5,12 +5,16 @@
 //! `landing` for its rows, which the `loader` fills with what each `target` column accepts.
 
 mod decode;
+mod dialect;
+mod effects;
 mod encode;
 mod landing;
 mod loader;
 mod login;
 mod messages;
 mod plan;
+mod poly_base;
+mod prelogin;
 mod probe;
 mod procedure;
 mod script;

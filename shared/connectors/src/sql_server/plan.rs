@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use tiberius::{Command, Row};
 
 use super::decode::{self, texts};
+use super::effects::Effect;
 use super::landing::{describe_table, primary_key};
 use super::login::{failure, is_among};
 use super::procedure::Procedure;
@@ -36,6 +37,16 @@ pub(super) enum Reading {
     Procedure(Procedure),
 }
 
+impl Reading {
+    pub fn effect(&self) -> Effect {
+        match self {
+            Self::Table => Effect::Reads,
+            Self::Query(query) => Effect::of(query),
+            Self::Procedure(_) => Effect::Calls,
+        }
+    }
+}
+
 /// The precision and the scale of decimal columns, by name.
 type Decimals = BTreeMap<String, (u8, u8)>;
 
@@ -47,7 +58,6 @@ pub(super) struct Part {
 }
 
 impl SqlServerSource {
-    /// A source that cannot be read fails here, before the sink's preCopyScript does anything.
     pub async fn divide(&self, session: &mut Session, most: usize, meter: &Meter) -> Result<Vec<Part>> {
         let (query, decimals) = match &self.reading {
             Reading::Table => whole_table(session, &self.table.clone().unwrap_or_default()).await?,
@@ -63,6 +73,8 @@ impl SqlServerSource {
             Reading::Table if condition != EVERY_ROW => format!("{query} WHERE {condition}"),
             _ => with_condition(&query, condition),
         };
+        // A query that writes is read as one split, whose transaction waits for the sink's.
+        let most = if self.reading.effect() == Effect::Reads { most } else { 1 };
         let conditions = match &self.partitioning {
             Some(Partitioning::Physical(_)) if most > 1 => self.partitions(session, most, meter).await?,
             Some(Partitioning::Range { column, lower, upper }) if most > 1 => {

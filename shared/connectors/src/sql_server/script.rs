@@ -8,7 +8,7 @@ use gristmill_rows::InterimType;
 use serde_json::{Map, Value};
 use tiberius::{ColumnData, CommandItem, Row};
 
-use super::decode::{self, UNREADABLE, texts};
+use super::decode::{self, UNREADABLE};
 use super::login::failure;
 use super::procedure::{bind, parameter_name};
 use super::server::Server;
@@ -51,18 +51,8 @@ impl Script {
                 .flatten()
                 .map_err(|error| self.settings.locate(index, error))?;
         }
-        if number(session, "SELECT @@TRANCOUNT").await? > 0 {
-            let message = "The script left a transaction open, so it was rolled back. End it with COMMIT.";
-            return Err(Error::user("TransactionLeftOpen", message));
-        }
-        Ok(output)
+        session.check_transactions(0, "The script").await.map(|()| output)
     }
-}
-
-async fn number(session: &mut Session, query: &str) -> Result<u64> {
-    let row =
-        session.client()?.simple_query(query).await.map_err(failure)?.into_row().await.map_err(failure)?;
-    Ok(row.iter().flat_map(texts::<1>).find_map(|text| text.parse().ok()).unwrap_or(0))
 }
 
 fn declared_type(parameter: &Parameter, value: &Bound) -> String {
@@ -154,7 +144,7 @@ async fn run_block(
                 let names = block.parameters.iter().filter(|own| own.is_output).map(|own| own.name.clone());
                 output.parameters.extend(names.zip(to_json(&row)?.into_values()));
             }
-            CommandItem::Row(row) if block.is_query => output.push(to_json(&row)?.into()),
+            CommandItem::Row(row) if block.is_query => output.push(to_json(&row)?.into())?,
             CommandItem::RowsAffected(rows) => counted += rows,
             _ => {}
         }
@@ -162,7 +152,7 @@ async fn run_block(
     drop(reply);
     output.records_affected += match (block.is_query, is_batch) {
         (true, _) => 0,
-        (false, true) => number(session, "SELECT @@ROWCOUNT").await?,
+        (false, true) => session.number("SELECT @@ROWCOUNT").await?,
         // A SELECT's rows are counted too.
         (false, false) => counted.saturating_sub(returned),
     };

@@ -61,7 +61,7 @@ static SPELLING: Spelling = Spelling {
 #[derive(Clone)]
 pub(super) struct Server {
     pub login: Login,
-    /// A Synapse pool, whose T-SQL differs.
+    /// By its linked service's type. A sink asks the server for its dialect.
     pub is_synapse: bool,
     /// Where `encrypt` is not given. The driver behind the legacy form leaves it to the server.
     encrypts: bool,

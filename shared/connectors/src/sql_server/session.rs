@@ -9,8 +9,10 @@ use gristmill_connector::{Cleanup, Connection, Context, Error, Result};
 use tiberius::{ColumnData, Command, CommandItem, QueryItem, QueryStream, Row, ToSql};
 use tokio::time::{Instant, timeout};
 
+use super::decode::texts;
 use super::login::{Client, connect, failure};
 use super::server::{Address, Server};
+use crate::sql::transaction;
 
 /// How long a connection waits for its next task, and how long it may take over housekeeping.
 const IDLE: Duration = Duration::from_secs(60);
@@ -103,6 +105,23 @@ impl Session {
         rows.try_collect().await.map_err(failure)
     }
 
+    /// The first value of a batch.
+    pub async fn number(&mut self, query: &str) -> Result<u64> {
+        let row =
+            self.client()?.simple_query(query).await.map_err(failure)?.into_row().await.map_err(failure)?;
+        Ok(row.iter().flat_map(texts::<1>).find_map(|text| text.parse().ok()).unwrap_or(0))
+    }
+
+    /// Fails if more transactions are open than Gristmill has begun. `subject` starts the error's sentence.
+    pub async fn check_transactions(&mut self, own: u64, subject: &str) -> Result<()> {
+        if self.number("SELECT @@TRANCOUNT").await? > own {
+            let message =
+                format!("{subject} left a transaction open, so it was rolled back. End it with COMMIT.");
+            return Err(Error::user("TransactionLeftOpen", message));
+        }
+        Ok(())
+    }
+
     /// Gives a connection whose every reply has been read back to the pool, without what its user left in it.
     pub async fn release(mut self) {
         let Some(mut client) = self.client.take().filter(|_| self.address.is_pooled()) else { return };
@@ -114,6 +133,12 @@ impl Session {
                 pool().retain(|(.., since)| since.elapsed() < IDLE);
             });
         }
+    }
+}
+
+impl transaction::Connection for Session {
+    async fn run(&mut self, batch: &str) -> Result<()> {
+        self.batch(batch).await
     }
 }
 

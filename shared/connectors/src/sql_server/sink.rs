@@ -3,20 +3,23 @@
 use async_trait::async_trait;
 use futures::TryStreamExt;
 use gristmill_connector::{
-    Backoff, Context, Dataset, Delivery, Error, Incoming, Meter, Piece, Pieces, Receipt, Rejects, Repeatable,
-    Result, Sink,
+    Backoff, Context, Dataset, Delivery, Error, Incoming, Meter, Piece, Pieces, Receipt, RejectLimit,
+    Rejects, Repeatable, Result, Sink, Supervisor,
 };
 use gristmill_definitions::Properties;
 use gristmill_rows::{Column, Rows};
-use tiberius::{SqlBulkCopyOption, SqlBulkCopyOptions};
 
+use super::dialect::in_transaction;
 use super::landing::{Destination, Landing};
 use super::loader::Record;
 use super::login::{DEADLOCK, is_among};
+use super::poly_base::PolyBase;
 use super::procedure::{Procedure, parameter_name};
 use super::server::Server;
 use super::session::{Session, drain};
 use super::{name_at, table_of};
+use crate::sql::table::TableName;
+use crate::sql::transaction::{in_commit, keep_alive};
 use crate::sql::writing::{WriteSettings, convert, in_pre_copy_script, reject_bare, sink_table};
 
 /// The errors that one row can cause: constraints, sizes, conversions, and XML that does not parse.
@@ -34,30 +37,27 @@ pub(super) struct SqlServerSink {
     server: Server,
     destination: Destination,
     settings: WriteSettings,
+    reject_limit: Option<RejectLimit>,
 }
 
 impl SqlServerSink {
     pub fn from_settings(dataset: &Dataset, sink: &Properties, incoming: &Incoming) -> Self {
         let (settings, table) = (WriteSettings::from_settings(sink, incoming), table_of(dataset));
-        let (server, mut options) =
-            (Server::from_settings(&dataset.linked_service), SqlBulkCopyOptions::empty());
-        // Bulk load skips constraints and triggers unless it is asked. Synapse has neither.
-        options
-            .set(SqlBulkCopyOption::CheckConstraints | SqlBulkCopyOption::FireTriggers, !server.is_synapse);
-        options.set(SqlBulkCopyOption::TableLock, sink.flag("sqlWriterUseTableLock") == Some(true));
-        // Synapse's ways of loading from a staging store. Bulk load needs none.
-        sink.accept(&["allowPolyBase", "allowCopyCommand"]);
-        let poly_base = sink.object("polyBaseSettings");
-        poly_base.accept(&["rejectType", "rejectValue", "rejectSampleValue"]);
-        if poly_base.flag("useTypeDefault") == Some(true) {
-            poly_base.note("useTypeDefault", "Gristmill uses bulk load, so a missing value stays null.");
-        }
+        let (server, poly_base) = (
+            Server::from_settings(&dataset.linked_service),
+            PolyBase::from_settings(sink, &incoming.source_type),
+        );
+        let locks_table = sink.flag("sqlWriterUseTableLock") == Some(true);
         let (table_type, parameter) = (
             name_at(sink, "sqlWriterTableType"),
             sink.nonempty_text("storedProcedureTableTypeParameterName"),
         );
         let destination = match Procedure::from_settings(sink, "sqlWriterStoredProcedureName") {
-            None => Destination::Table { name: sink_table(dataset, table), options },
+            None => Destination::Table {
+                name: sink_table(dataset, table),
+                locks_table,
+                fills_nulls: poly_base.uses_type_default,
+            },
             Some(procedure) => {
                 if settings.creates_table || settings.upsert.is_some() {
                     sink.invalid(
@@ -74,7 +74,14 @@ impl SqlServerSink {
                 Destination::Procedure { procedure, parameter, table_type: table_type.unwrap_or_default() }
             }
         };
-        Self { server, destination, settings }
+        Self { server, destination, settings, reject_limit: poly_base.reject_limit }
+    }
+
+    fn upserted_table(&self) -> Option<&TableName> {
+        match &self.destination {
+            Destination::Table { name, .. } => self.settings.upsert.as_ref().map(|_| name),
+            Destination::Procedure { .. } => None,
+        }
     }
 
     fn procedure(&self) -> Option<&Procedure> {
@@ -89,6 +96,7 @@ impl SqlServerSink {
 struct Writing<'a> {
     sink: &'a SqlServerSink,
     session: &'a mut Session,
+    supervisor: &'a dyn Supervisor,
     meter: &'a Meter,
     rejects: &'a Rejects,
     /// The rows and the bytes in the open transaction, or waiting for the procedure.
@@ -99,7 +107,9 @@ impl Writing<'_> {
     async fn run(&mut self, mut pieces: Pieces) -> Result<()> {
         let (sink, settings) = (self.sink, &self.sink.settings);
         let (mut current, mut earlier) = (None, 0);
-        while let Some(piece) = pieces.try_next().await? {
+        while let Some(piece) =
+            keep_alive(self.session, self.supervisor, settings.timeout, pieces.try_next()).await??
+        {
             let Piece::Rows(rows) = piece else { continue };
             if reject_bare(&rows, self.rejects).await? {
                 continue;
@@ -111,21 +121,14 @@ impl Writing<'_> {
                         self.confirm(&landing).await?;
                     }
                     let columns = Column::of(&rows.batch)?;
-                    let new = Landing::new(
-                        self.session,
-                        &sink.destination,
-                        settings,
-                        sink.server.is_synapse,
-                        &columns,
-                        self.meter,
-                    );
+                    let new = Landing::new(self.session, &sink.destination, settings, &columns, self.meter);
                     settings.timeout.of(new).await??
                 }
             };
             for rows in
                 &convert(&settings.conversion, rows.clone(), &landing.kinds, self.meter, self.rejects).await?
             {
-                let records = landing.encode(rows, earlier, self.meter, self.rejects).await?;
+                let records = landing.encode(rows, earlier, self.rejects).await?;
                 earlier += rows.len();
                 self.write(&landing, rows, &records).await?;
             }
@@ -138,32 +141,31 @@ impl Writing<'_> {
     }
 
     /// SQL Server may roll a whole transaction back for one row, so where rows may be skipped,
-    /// each part is committed by itself. A refused part is halved until the bad row stands alone.
+    /// each part is committed by itself. So is each part of an upsert. A refused part is halved until the bad row stands alone.
     async fn write(&mut self, landing: &Landing, rows: &Rows, records: &[Record<'_>]) -> Result<()> {
         let (stated, calls) = (self.sink.settings.batch_size, self.sink.procedure().is_some());
         let skips = matches!(self.rejects, Rejects::Skip(_));
+        let commits_parts = !calls && (skips || stated.is_none() || self.sink.upserted_table().is_some());
         let batch_size = stated.unwrap_or(if calls { ROWS_FOR_A_PROCEDURE } else { usize::MAX });
         let (mut parts, mut deadlocks) = (vec![records], 0);
         while let Some(part) = parts.pop() {
             let (part, rest) = part.split_at(part.len().min(batch_size - self.pending.0));
             parts.extend(Some(rest).filter(|rest| !rest.is_empty()));
             let stood_alone = self.pending.0 == 0;
-            match self.attempt(landing, part).await {
-                Ok(()) if self.pending.0 == batch_size || (!calls && (skips || stated.is_none())) => {
-                    self.confirm(landing).await?
-                }
+            match self.attempt(landing, part, true).await {
+                Ok(()) if self.pending.0 == batch_size || commits_parts => self.confirm(landing).await?,
                 Ok(()) => {}
                 Err(error) if calls => return Err(error),
                 Err(error) if is_among(&error, &[DEADLOCK]) && stood_alone && deadlocks < MOST_DEADLOCKS => {
                     deadlocks += 1;
-                    self.roll_back().await?;
+                    self.roll_back(landing).await?;
                     tokio::time::sleep(Backoff::STORE.pause(deadlocks)).await;
                     parts.push(part);
                 }
                 Err(error) if !is_refusal(&error) => return Err(error),
                 Err(error) if !skips => return Err(self.locate(landing, rows, part, error).await?),
                 Err(error) => {
-                    self.roll_back().await?;
+                    self.roll_back(landing).await?;
                     match part.split_at(part.len() / 2) {
                         ([], [only]) => {
                             self.rejects
@@ -178,20 +180,23 @@ impl Writing<'_> {
         Ok(())
     }
 
-    async fn attempt(&mut self, landing: &Landing, part: &[Record<'_>]) -> Result<()> {
-        let (session, to_table) = (&mut *self.session, self.sink.procedure().is_none());
-        let begins = to_table && self.pending.0 == 0 && !part.is_empty();
+    /// An insert stays in the open transaction. An upsert is committed at once if it `keeps`, and is otherwise undone.
+    async fn attempt(&mut self, landing: &Landing, part: &[Record<'_>], keeps: bool) -> Result<()> {
+        let (session, timeout) = (&mut *self.session, self.sink.settings.timeout);
+        let begins = landing.apply.is_empty() && self.pending.0 == 0 && !part.is_empty();
         let work = async {
             if begins {
                 session.batch("BEGIN TRANSACTION").await?;
             }
-            landing.loader.load(session, part).await?;
-            if to_table && !landing.apply.is_empty() && !part.is_empty() {
-                session.query(&landing.apply, &[]).await?;
-            }
-            Ok::<_, Error>(())
+            landing.loader.load(session, part).await
         };
-        self.sink.settings.timeout.of(work).await??;
+        timeout.of(work).await??;
+        if let Some(table) = self.sink.upserted_table().filter(|_| !part.is_empty()) {
+            let upserted = timeout.of(landing.upsert(session, table, keeps)).await.flatten();
+            upserted.map_err(|error| {
+                if is_among(&error, &[DEADLOCK]) { error } else { in_commit(error, part.len()) }
+            })?;
+        }
         self.pending = (
             self.pending.0 + part.len(),
             self.pending.1 + part.iter().map(|record| record.bytes).sum::<usize>(),
@@ -208,15 +213,15 @@ impl Writing<'_> {
         error: Error,
     ) -> Result<Error> {
         let (mut accepted, mut refused, mut found) = (0, part.len() + 1, None);
-        self.roll_back().await?;
+        self.roll_back(landing).await?;
         while refused - accepted > 1 {
             let length = (accepted + refused) / 2;
-            match self.attempt(landing, &part[..length]).await {
+            match self.attempt(landing, &part[..length], false).await {
                 Ok(()) => accepted = length,
                 Err(again) if is_refusal(&again) => (refused, found) = (length, Some(again)),
                 Err(_) => return Ok(error),
             }
-            self.roll_back().await?;
+            self.roll_back(landing).await?;
         }
         Ok(match found {
             Some(found) => rows.reject(part[refused - 1].row, None, found.code, found.message).error.into(),
@@ -231,9 +236,9 @@ impl Writing<'_> {
         })
     }
 
-    async fn roll_back(&mut self) -> Result<()> {
+    async fn roll_back(&mut self, landing: &Landing) -> Result<()> {
         self.pending = (0, 0);
-        self.sink.settings.timeout.of(self.session.batch("IF @@TRANCOUNT > 0 ROLLBACK TRANSACTION")).await?
+        self.sink.settings.timeout.of(landing.clear(self.session)).await?
     }
 
     async fn confirm(&mut self, landing: &Landing) -> Result<()> {
@@ -241,12 +246,15 @@ impl Writing<'_> {
         else {
             return Ok(());
         };
-        // As in Data Factory, a procedure that fails halfway leaves nothing done.
-        if let Some(procedure) = self.sink.procedure() {
-            timeout.of(self.session.batch("BEGIN TRANSACTION")).await??;
-            timeout.of(procedure.run(self.session, &landing.apply)).await??;
-        }
-        timeout.of(self.session.batch("COMMIT TRANSACTION")).await??;
+        let commit = async {
+            match self.sink.procedure() {
+                // As in Data Factory, a procedure that fails halfway leaves nothing done.
+                Some(procedure) => procedure.run(self.session, &in_transaction(&landing.apply, true)).await,
+                None if landing.apply.is_empty() => self.session.batch("COMMIT TRANSACTION").await,
+                None => Ok(()),
+            }
+        };
+        timeout.of(commit).await.flatten().map_err(|error| in_commit(error, rows))?;
         self.meter.add_rows(rows as u64);
         self.meter.add_bytes(bytes as u64);
         Ok(())
@@ -255,9 +263,14 @@ impl Writing<'_> {
 
 #[async_trait]
 impl Sink for SqlServerSink {
-    /// Two upserts at once could both insert one key, and a procedure mostly is one.
+    /// Of an upsert's rows with the same key the last must win, and a procedure mostly is an upsert.
+    /// A limit on rejected rows counts them all.
     fn needs_one_stream(&self) -> bool {
-        self.settings.upsert.is_some() || self.procedure().is_some()
+        self.settings.upsert.is_some() || self.procedure().is_some() || self.reject_limit.is_some()
+    }
+
+    fn reject_limit(&self) -> Option<RejectLimit> {
+        self.reject_limit
     }
 
     fn writes_files(&self) -> bool {
@@ -290,8 +303,10 @@ impl Sink for SqlServerSink {
 
     async fn write(&self, context: &Context, delivery: &Delivery, pieces: Pieces) -> Result<Receipt> {
         let mut session = Session::open(&self.server, context).await?;
-        let (meter, rejects) = (&*context.meter, &delivery.rejects);
-        Writing { sink: self, session: &mut session, meter, rejects, pending: (0, 0) }.run(pieces).await?;
+        let (supervisor, meter, rejects) = (&*context.supervisor, &*context.meter, &delivery.rejects);
+        Writing { sink: self, session: &mut session, supervisor, meter, rejects, pending: (0, 0) }
+            .run(pieces)
+            .await?;
         session.release().await;
         Ok(Receipt::default())
     }

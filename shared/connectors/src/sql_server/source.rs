@@ -11,6 +11,8 @@ use tiberius::CommandItem;
 use tokio::sync::mpsc::Sender;
 
 use super::decode::{self, UNREADABLE};
+use super::dialect::Dialect;
+use super::effects::Effect;
 use super::login::failure;
 use super::plan::{Part, Reading};
 use super::procedure::Procedure;
@@ -21,6 +23,7 @@ use crate::sql::Timeout;
 use crate::sql::batch::{Batcher, refuse_twins};
 use crate::sql::partition::Partitioning;
 use crate::sql::table::{TableName, source_shape};
+use crate::sql::transaction::leave_open;
 
 const ISOLATION_LEVELS: [(&str, &str); 5] = [
     ("ReadCommitted", "READ COMMITTED"),
@@ -37,7 +40,7 @@ pub(super) struct SqlServerSource {
     pub reading: Reading,
     pub partitioning: Option<Partitioning>,
     isolation: Option<&'static str>,
-    /// Until the first result.
+    /// For each part of a reply.
     timeout: Timeout,
 }
 
@@ -96,27 +99,45 @@ impl SqlServerSource {
     }
 
     async fn read_all(self, context: Context, part: Part, output: Sender<Piece>) -> Result<()> {
-        let mut session = self.open(&context).await?;
-        let mut batcher = match (self.read_reply(&mut session, &context, part, &output).await, &self.reading)
-        {
-            (Err(error), Reading::Procedure(procedure)) => {
-                return Err(procedure.explain(&mut session, error).await);
-            }
-            (batcher, _) => batcher?,
-        };
-        // A Lookup stops at its first batch. Holding the last one back lets a procedure finish.
-        session.release().await;
+        let (mut session, effect) = (self.open(&context).await?, self.reading.effect());
+        // A procedure may log its own failure, which a transaction around it would undo. So it gets
+        // one only in a Copy, where its rows could otherwise be lost on their way to the sink.
+        let wants_transaction =
+            effect == Effect::Writes || (effect == Effect::Calls && context.instance.is_some());
+        let in_transaction =
+            wants_transaction && !self.timeout.of(Dialect::of(&mut session)).await??.is_warehouse();
+        if effect != Effect::Reads {
+            context.supervisor.permit_change().await;
+        }
+        if in_transaction {
+            self.timeout.of(session.batch("BEGIN TRANSACTION")).await??;
+        }
+        let (mut batcher, is_whole) =
+            match (self.read_reply(&mut session, &context, part, &output).await, &self.reading) {
+                (Err(error), Reading::Procedure(procedure)) => {
+                    return Err(procedure.explain(&mut session, error).await);
+                }
+                (read, _) => read?,
+            };
+        if effect != Effect::Reads {
+            self.timeout.of(session.check_transactions(in_transaction.into(), "The query")).await??;
+        }
+        if in_transaction {
+            leave_open(session, &context, self.timeout, "IF @@TRANCOUNT > 0 COMMIT TRANSACTION");
+        } else if is_whole {
+            session.release().await;
+        }
         batcher.send(&output, &context.meter).await
     }
 
-    /// Sends full batches, and gives the rest.
+    /// Sends full batches. It gives the rest, and whether the reply has been read to its end.
     async fn read_reply(
         &self,
         session: &mut Session,
         context: &Context,
         part: Part,
         output: &Sender<Piece>,
-    ) -> Result<Batcher> {
+    ) -> Result<(Batcher, bool)> {
         let (name, start) = match &self.reading {
             Reading::Procedure(procedure) => (procedure.name.clone(), Some(procedure)),
             Reading::Query(_) => ("the query".to_owned(), None),
@@ -149,18 +170,29 @@ impl SqlServerSource {
             (column.name().to_owned(), kind)
         };
         let mut batcher = Batcher::new(&name, result.columns().iter().map(column).collect());
-        while let Some(item) = reply.try_next().await.map_err(failure)? {
+        let (must_finish, mut has_more_results) = (self.reading.effect() != Effect::Reads, false);
+        while let Some(item) = self.timeout.next(&mut reply).await?.transpose().map_err(failure)? {
             let CommandItem::Row(row) = item else { continue };
             if row.result_index() > 0 {
-                context.meter.warn(format!("Only the first result of {name} was read. It has more."));
+                has_more_results = true;
                 continue;
             } else if batcher.is_full() {
-                batcher.send(output, &context.meter).await?;
+                match batcher.has_passed(context.row_limit) {
+                    true if must_finish => continue,
+                    true => return Ok((batcher, false)),
+                    false => batcher.send(output, &context.meter).await?,
+                }
             }
             let cells: Vec<_> = decode::cells(&row).collect();
             batcher.push(&cells, cells.iter().flatten().map(decode::size).sum(), UNREADABLE)?;
         }
-        Ok(batcher)
+        if has_more_results && context.row_limit.is_none_or(|limit| batcher.position < limit) {
+            let message = format!(
+                "There is more than one result with rows from {name}, and a source reads one. Leave one SELECT in it, or use a Script."
+            );
+            return Err(Error::user("SeveralResultSets", message));
+        }
+        Ok((batcher, true))
     }
 }
 
@@ -171,6 +203,10 @@ impl Source for SqlServerSource {
             self.table.as_ref().filter(|_| matches!(self.reading, Reading::Table)),
             self.partitioning.is_some(),
         )
+    }
+
+    fn must_finish(&self) -> bool {
+        true
     }
 
     async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {

@@ -10,6 +10,7 @@ use gristmill_rows::{Cell, Digits, InterimType};
 use tiberius::{ColumnData, ColumnType, MetaDataColumn, TypeInfo, VarLenType};
 
 use super::decode::{self, DAYS_TO_1900};
+use super::dialect::Dialect;
 use super::encode::{self, Refusal};
 use super::login::failure;
 use super::session::Session;
@@ -137,11 +138,15 @@ impl Target {
     }
 
     /// The type of its column in a staging table, if a value may need one.
-    pub fn staged_type(&self) -> String {
+    pub fn staged_type(&self, dialect: Dialect) -> String {
         match (self.storage, self.kind) {
             (Storage::DateTime | Storage::SmallDateTime, _) => "datetime".to_owned(),
             (Storage::Clock(scale), InterimType::DateTime) => format!("datetime2({scale})"),
-            _ => encode::type_name(self.kind),
+            // tiberius declares every time as time(7), which Fabric lacks.
+            (_, InterimType::TimeSpan) if dialect == Dialect::Fabric => {
+                dialect.column_type(InterimType::DateTime)
+            }
+            _ => dialect.column_type(self.kind),
         }
     }
 

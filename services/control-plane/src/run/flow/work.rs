@@ -6,7 +6,7 @@ use gristmill_definitions::{Work, same_name};
 use gristmill_expression::{member, to_text};
 use gristmill_proto::WORKER_LOST;
 use gristmill_proto::v1::task_result::Outcome;
-use gristmill_proto::v1::{Failure, Progress, TaskKey};
+use gristmill_proto::v1::{Failure, Permit, Progress, TaskKey};
 use gristmill_telemetry::metrics;
 use jiff::Timestamp;
 use serde_json::{Map, Value, json};
@@ -121,7 +121,7 @@ impl Flow<'_> {
     /// For a task whose worker, or whose control plane, went away.
     fn recover(&mut self, place: Place) {
         let attempt = &mut self.run.attempts[place.0];
-        if attempt.may_repeat(attempt.tasks[place.1].step) {
+        if attempt.may_repeat(&attempt.tasks[place.1]) {
             return self.redispatch(place);
         }
         let message = "Contact was lost with a step that is not safe to repeat, and it may have taken effect. Check the store before a rerun, or give the activity a 'retry' if repeating it does no harm.";
@@ -132,6 +132,7 @@ impl Flow<'_> {
     fn redispatch(&mut self, place: Place) {
         let task = &mut self.run.attempts[place.0].tasks[place.1];
         (task.attempt, task.rests_until, task.parting) = (task.attempt + 1, None, None);
+        task.has_answer = false;
         task.note(Progress::default());
         self.effects.changes.tasks.insert(place);
         self.effects.dispatch.push(place);
@@ -139,6 +140,8 @@ impl Flow<'_> {
     }
 
     pub fn take_report(&mut self, place: Place, report: Report, now: Timestamp) {
+        // A keyed store keeps what it has confirmed, whatever becomes of the worker.
+        let rows_stay = self.run.attempts[place.0].plan().is_some_and(|plan| !plan.writes_files);
         // An attempt that has ended no longer has its tasks.
         let Some(task) = self.run.attempts[place.0].tasks.get_mut(place.1) else { return };
         task.waiting_for = None;
@@ -154,20 +157,32 @@ impl Flow<'_> {
                 self.effects.changes.tasks.insert(place);
             }
             Report::Progress(progress) => {
-                if progress.checkpoint.is_some() && progress.checkpoint != task.progress.checkpoint {
+                let has_finished_files =
+                    progress.checkpoint.is_some() && progress.checkpoint != task.progress.checkpoint;
+                if has_finished_files || (rows_stay && progress.rows_written != task.progress.rows_written) {
                     self.effects.changes.tasks.insert(place);
                 }
                 task.note(progress);
                 self.run.attempts[place.0].sample(now);
             }
-            Report::Ended(progress, Outcome::Failure(failure))
-                if failure.code == WORKER_LOST && task.losses < MOST_LOSSES =>
-            {
+            Report::Asks(Permit::ChangeSource) => {
+                task.changes_source = true;
+                self.effects.changes.tasks.insert(place);
+            }
+            Report::Asks(Permit::WriteSink) => task.has_answer = true,
+            Report::Asks(Permit::Unspecified) => {}
+            Report::Ended(progress, Outcome::Failure(failure)) if failure.code == WORKER_LOST => {
                 tracing::warn!(step = ?task.step, "a worker was lost");
                 metrics::retried(metrics::Retry::Task);
                 task.losses += 1;
-                task.note(progress);
-                self.recover(place);
+                if !rows_stay || progress.rows_written > task.progress.rows_written {
+                    task.note(progress);
+                }
+                if task.losses <= MOST_LOSSES {
+                    return self.recover(place);
+                }
+                task.result = Some(Err(failure));
+                self.effects.changes.tasks.insert(place);
             }
             Report::Ended(progress, outcome) => {
                 task.note(progress);
@@ -175,6 +190,7 @@ impl Flow<'_> {
                     Outcome::Failure(failure) => task.result = Some(Err(failure)),
                     Outcome::Plan(plan) => task.result = Some(Ok(Done::Plan(plan))),
                     Outcome::Text(text) => task.result = Some(Ok(Done::Text(text))),
+                    Outcome::Committed(_) => task.result = Some(Ok(Done::Committed)),
                     Outcome::Again(again) => {
                         let time = now.checked_add(Duration::from_millis(again.after_milliseconds));
                         (task.state, task.rests_until) =
