@@ -68,8 +68,12 @@ def arrow_type(name: str) -> pyarrow.DataType:
 
 
 def write_counts(path: str, columns: dict[str, tuple[str, list[object]]], as_int96: bool) -> None:
-    arrays = {name: pyarrow.array(counts, arrow_type(kind)) for name, (kind, counts) in columns.items()}
-    pyarrow.parquet.write_table(pyarrow.table(arrays), path, use_deprecated_int96_timestamps=as_int96)
+    arrays = {
+        name: pyarrow.array(counts, arrow_type(kind)) for name, (kind, counts) in columns.items()
+    }
+    pyarrow.parquet.write_table(
+        pyarrow.table(arrays), path, use_deprecated_int96_timestamps=as_int96
+    )
 
 
 def read_counts(path: str) -> dict[str, object]:

@@ -190,6 +190,9 @@ fn seven_decimals_reach_parquet_over_all_years() {
     let expected =
         times.map(|time| json!({"t": format!("{time}Z"), "o": "2024-01-01T00:00:00.1234567+00:00"}));
     assert_eq!(factory.call(&["preview", ".", "Out"]).json, json!(expected));
+    // Both columns' orders, which end the footer, are the one that older readers know.
+    let bytes = std::fs::read(factory.local("out.parquet")).unwrap();
+    assert!(bytes[..bytes.len() - 9].ends_with(&[0x1c, 0, 0, 0x1c, 0, 0]));
     // Of INT96, pyarrow reads every digit within the years 1678 to 2262, and DuckDB every year.
     let counts = pyarrow(&factory, "read-counts", "out.parquet", Value::Null);
     assert_eq!([&counts["t"][1][1], &counts["o"][1][0]], [1_704_067_200_123_456_700_i64; 2]);

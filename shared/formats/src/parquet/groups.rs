@@ -17,7 +17,7 @@ use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, EnabledStatisti
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
-use super::int96;
+use super::int96::{self, FooterOutput};
 use super::spill::Spill;
 use crate::compression::Output;
 
@@ -36,7 +36,7 @@ const MOST_DICTIONARIES: usize = 200;
 const DICTIONARY_OF_NUMBERS: usize = 128 << 10;
 
 pub(super) struct Groups {
-    file: SerializedFileWriter<Output>,
+    file: SerializedFileWriter<FooterOutput>,
     factory: ArrowRowGroupWriterFactory,
     /// Those of the open row group, which has `rows`.
     columns: Vec<ArrowColumnWriter>,
@@ -96,7 +96,11 @@ impl Groups {
         if let Some(note) = note_for_arrow(&schema) {
             add_encoded_arrow_schema_to_metadata(&note, &mut properties);
         }
-        let file = SerializedFileWriter::new(output, int96::declare(&schema)?, Arc::new(properties))?;
+        let file = SerializedFileWriter::new(
+            FooterOutput::new(output),
+            int96::declare(&schema)?,
+            Arc::new(properties),
+        )?;
         Ok(Self { file, factory, columns: Vec::new(), rows: 0, spilled })
     }
 
@@ -140,7 +144,11 @@ impl Groups {
 
     pub fn finish(&mut self) -> Result<()> {
         self.flush()?;
+        self.file.flush()?;
+        self.file.inner_mut().hold_footer();
         self.file.finish()?;
-        Ok(self.file.flush()?)
+        self.file.flush()?;
+        let columns = self.file.schema_descr().columns().to_vec();
+        Ok(self.file.inner_mut().release_footer(&columns)?)
     }
 }

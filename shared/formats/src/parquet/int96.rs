@@ -3,6 +3,7 @@
 //! The library's Arrow writer lacks it. Its pages are byte for byte those of 12-byte binaries, so the
 //! column is encoded as such, and declared as INT96 in the footer.
 
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow_array::FixedSizeBinaryArray;
@@ -15,6 +16,8 @@ use parquet::basic::Type as PhysicalType;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::schema::types::{ColumnDescPtr, Type, TypePtr};
+
+use crate::compression::Output;
 
 const WIDTH: usize = 12;
 const JULIAN_DAY_OF_YEAR_1: i64 = 1_721_426;
@@ -71,4 +74,53 @@ pub(super) fn relabel(encoded: &ColumnChunkMetaData, declared: ColumnDescPtr) ->
         .set_data_page_offset(encoded.data_page_offset())
         .set_dictionary_page_offset(encoded.dictionary_page_offset())
         .build()
+}
+
+/// A file's output, which can hold back the footer to mend it.
+///
+/// The library gives INT96 a column order of its own, for which Polars 1.9 and DataFusion 43 refuse the
+/// whole file. These columns have no statistics, so the order that every reader knows does as well.
+pub(super) struct FooterOutput {
+    output: Output,
+    footer: Option<Vec<u8>>,
+}
+
+impl FooterOutput {
+    pub fn new(output: Output) -> Self {
+        Self { output, footer: None }
+    }
+
+    pub fn hold_footer(&mut self) {
+        self.footer = Some(Vec::new());
+    }
+
+    pub fn release_footer(&mut self, columns: &[ColumnDescPtr]) -> io::Result<()> {
+        // In Thrift's compact form, each column's order is a field's header and two stops. Their list
+        // is last, before the footer's own stop, its length and "PAR1".
+        const TYPE_DEFINED: [u8; 3] = [0x1c, 0, 0];
+        const INT96_TIMESTAMP: [u8; 3] = [0x3c, 0, 0];
+        const AFTER_ORDERS: usize = 9;
+        let mut footer = self.footer.take().unwrap_or_default();
+        let end = footer.len().saturating_sub(AFTER_ORDERS);
+        for (order, column) in footer[..end].as_rchunks_mut().1.iter_mut().rev().zip(columns.iter().rev()) {
+            if column.physical_type() == PhysicalType::INT96 && *order == INT96_TIMESTAMP {
+                *order = TYPE_DEFINED;
+            }
+        }
+        self.output.write_all(&footer)?;
+        self.output.flush()
+    }
+}
+
+impl Write for FooterOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        match &mut self.footer {
+            Some(footer) => footer.write(bytes),
+            None => self.output.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.output.flush()
+    }
 }
