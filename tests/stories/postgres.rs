@@ -173,9 +173,12 @@ fn types_come_from_the_server_and_not_from_the_rows() {
     let factory = Database::with("").factory(&[("In", "")]);
     factory.files("Out", "Parquet", "out.parquet", json!({}));
     for filter in ["true", "false"] {
-        factory.copy(json!({"source": {"query": format!("select null::bigint a, null::numeric(9, 2) b where {filter}")}})).run().succeeded();
+        factory.copy(json!({"source": {"query": format!("select null::bigint a, null::numeric(9, 2) b, null::timestamptz c where {filter}")}})).run().succeeded();
         let found = python::sql(&format!("from '{}'", factory.local("out.parquet").display()));
-        assert_eq!(found["types"], json!({"a": "BIGINT", "b": "DECIMAL(9,2)"}));
+        assert_eq!(
+            found["types"],
+            json!({"a": "BIGINT", "b": "DECIMAL(9,2)", "c": "TIMESTAMP WITH TIME ZONE"})
+        );
     }
     factory
         .copy(json!({"source": {"query": "select 'infinity'::date as never"}}))

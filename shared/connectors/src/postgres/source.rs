@@ -211,7 +211,7 @@ impl PostgresSource {
                 &name,
                 names.into_iter().zip(columns.iter().map(|column| column.kind)).collect(),
             );
-            batcher.position = position;
+            (batcher.position, batcher.in_microseconds) = (position, true);
             while let Some(row) = self.timeout.next(&mut rows).await?.transpose().map_err(failure)? {
                 if batcher.is_full() {
                     match batcher.has_passed(context.row_limit) {

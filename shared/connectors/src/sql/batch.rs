@@ -17,6 +17,8 @@ pub(crate) struct Batcher {
     bytes: usize,
     /// Of the last row.
     pub position: u64,
+    /// Whether the store's times have six decimals, so that a sink need not make room for seven.
+    pub in_microseconds: bool,
 }
 
 pub(crate) fn refuse_twins<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
@@ -37,6 +39,7 @@ impl Batcher {
             rejected: Vec::new(),
             bytes: 0,
             position: 0,
+            in_microseconds: false,
         }
     }
 
@@ -67,7 +70,11 @@ impl Batcher {
 
     /// Sends what it holds, even if that is only the columns.
     pub async fn send(&mut self, output: &Sender<Piece>, meter: &Meter) -> Result<()> {
-        let next = Self { position: self.position, ..Self::new(&self.name, self.columns.clone()) };
+        let next = Self {
+            position: self.position,
+            in_microseconds: self.in_microseconds,
+            ..Self::new(&self.name, self.columns.clone())
+        };
         let Self { name, columns, builders, positions, rejected, bytes, .. } = std::mem::replace(self, next);
         meter.add_bytes(bytes as u64);
         let arrays = builders.into_iter().zip(columns).map(|(builder, (name, _))| builder.finish(name));
@@ -80,6 +87,6 @@ impl Batcher {
         if !rejected.is_empty() {
             send(Piece::Rejected(rejected)).await?;
         }
-        send(Piece::Rows(rows)).await
+        send(Piece::Rows(if self.in_microseconds { rows.in_microseconds()? } else { rows })).await
     }
 }
