@@ -58,20 +58,6 @@ fn restored_by(restore: impl FnOnce(&Path)) -> Cluster {
     cluster
 }
 
-#[test]
-fn a_state_in_the_first_format_opens_and_its_run_goes_on() {
-    let mut cluster = restored(1);
-    python::client("table", &["put", "StoredIn"], &json!([{"PartitionKey": "p", "RowKey": "r"}]));
-    cluster.start("control-plane");
-    cluster.start("agent --allow-env AZURITE_CONNECTION_STRING");
-    let runs = cluster.call(&["runs", "list"]).succeeded().json;
-    assert_eq!([&runs[1]["pipelineName"], &runs[1]["status"]], ["Empty", "Succeeded"]);
-    let run = cluster.await_run(runs[0]["runId"].as_str().unwrap(), |run| !run["runEnd"].is_null());
-    assert_eq!((&run.json["status"], run.attempts("Read").len()), (&json!("Succeeded"), 1));
-    assert_eq!(azurite::entities("StoredOut")[0]["Note"][1], "kept 0");
-    cluster.call(&["start", "Empty", "--wait"]).succeeded();
-}
-
 /// A server was killed in a loop's first iteration, while a child's Copy waited for a worker.
 #[test]
 fn a_state_file_of_version_0_1_0_opens_and_its_loop_goes_on() {

@@ -33,7 +33,7 @@ fn pyarrow(factory: &Factory, command: &str, path: &str, input: Value) -> Value 
 
 /// The distinct values of a column in every JSON file below `out`, in order.
 fn distinct(factory: &Factory, column: &str) -> Value {
-    let files = factory.local("out/*").display().to_string();
+    let files = factory.local("out/*.json").display().to_string();
     python::sql(&format!("select distinct {column} from read_json('{files}') order by 1"))["rows"].take()
 }
 

@@ -198,7 +198,7 @@ impl Scanner<'_> {
         // In a connection string, a name may have spaces.
         let lead = before.trim_end_matches(|sign: char| sign == ' ' || sign.is_ascii_alphabetic());
         let is_setting = lead.ends_with(';') && before[lead.len()..].split_whitespace().count() < 3;
-        if !is_credential(name) && !(is_setting && is_credential(&format!("{}{name}", &before[lead.len()..])))
+        if !(is_credential(name) || is_setting && is_credential(&format!("{}{name}", &before[lead.len()..])))
         {
             return None;
         }
