@@ -115,7 +115,7 @@ impl Client {
             settings.callbacks = callback_url.unwrap_or(own.to_string());
         }
         let control_plane =
-            ControlPlane::open(state, Mode::OneProcess, settings, gristmill_connectors::check)
+            ControlPlane::open(state, Mode::OneProcess, settings, gristmill_activities::registry())
                 .await
                 .map_err(Exit::refused)?;
         if let Some(listener) = listener {

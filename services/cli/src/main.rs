@@ -48,7 +48,7 @@ fn main() -> ExitCode {
         // What was told to stop gets a moment to cancel its queries and remove what it had staged.
         let grace = Duration::from_secs(5);
         runtime.block_on(async {
-            tokio::time::timeout(grace, gristmill_connector::Cleanup::all_done()).await.ok()
+            tokio::time::timeout(grace, gristmill_connector_api::Cleanup::all_done()).await.ok()
         });
         drop(exporters);
         runtime.shutdown_timeout(grace);
@@ -71,6 +71,7 @@ async fn dispatch(command: Command, json: bool) -> Outcome {
     match command {
         Command::Init { folder } => init::run(&folder, json),
         Command::Completions { shell } => completions::run(shell),
+        Command::Schema => commands::schema::run(),
         Command::Run(arguments) => run::run(arguments, json).await,
         Command::Validate(arguments) => validate::run(&arguments, json),
         Command::Test(arguments) => test::run(arguments, json).await,

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use axum::Router;
-use gristmill_definitions::Checker;
+use gristmill_definitions::description::Registry;
 use gristmill_proto::Dialer;
 use tokio::sync::{Notify, watch};
 use tokio::time::{sleep, timeout};
@@ -33,7 +33,7 @@ pub(crate) enum Seat {
 pub(crate) struct Replica {
     pub store: Store,
     pub settings: Settings,
-    checker: Checker,
+    registry: &'static Registry,
     pub seat: watch::Sender<Seat>,
     /// The workers' streams that it passes on. Once it is closed, it takes no more.
     pub relayed: TaskTracker,
@@ -42,9 +42,9 @@ pub(crate) struct Replica {
 }
 
 impl Replica {
-    pub async fn new(store: Store, settings: Settings, checker: Checker) -> Result<Arc<Self>> {
+    pub async fn new(store: Store, settings: Settings, registry: &'static Registry) -> Result<Arc<Self>> {
         let (seat, relayed) = (watch::Sender::new(Seat::Vacant), TaskTracker::new());
-        let replica = Self { store, settings, checker, seat, relayed, abstains: false.into() };
+        let replica = Self { store, settings, registry, seat, relayed, abstains: false.into() };
         if replica.store.session().is_none() {
             replica.take_seat(replica.store.clone()).await?;
         }
@@ -56,7 +56,7 @@ impl Replica {
     }
 
     async fn take_seat(&self, store: Store) -> Result<()> {
-        let parts = Parts::load(store, self.settings.clone(), self.checker).await?;
+        let parts = Parts::load(store, self.settings.clone(), self.registry).await?;
         self.set_seat(Seat::Own(parts.clone(), api::router(&parts)));
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use gristmill_definitions::Checker;
+use gristmill_definitions::description::Registry;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
@@ -22,20 +22,21 @@ pub(crate) struct Parts {
     pub dispatcher: dispatch::Dispatcher,
     pub live: run::Live,
     pub triggers: triggers::Triggers,
-    pub checker: Checker,
+    pub registry: &'static Registry,
     /// Stops every driver, and closes every stream.
     pub end: CancellationToken,
 }
 
 impl Parts {
     /// Begins a term, and carries on with the runs that have not ended.
-    pub async fn load(store: Store, settings: Settings, checker: Checker) -> Result<Arc<Self>> {
+    pub async fn load(store: Store, settings: Settings, registry: &'static Registry) -> Result<Arc<Self>> {
         store.upgrade().await?;
         let keyring = Keyring::load(&store, &settings.tokens).await?;
-        let ((catalog, dispatcher, triggers, end), live) =
+        let catalog = catalog::Catalog::new(registry);
+        let ((dispatcher, triggers, end), live) =
             (Default::default(), run::Live::new(settings.simulated_clock));
         let parts =
-            Arc::new(Self { settings, store, keyring, catalog, dispatcher, live, triggers, checker, end });
+            Arc::new(Self { settings, store, keyring, catalog, dispatcher, live, triggers, registry, end });
         run::recover(&parts).await?;
         Ok(parts)
     }

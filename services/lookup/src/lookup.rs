@@ -1,9 +1,10 @@
 //! The Lookup activity.
 
 use futures::TryStreamExt;
-use gristmill_connector::{Context, Piece, Pieces, Result, Side};
-use gristmill_connectors::lookup::{LookupSettings, check_output_size};
-use gristmill_definitions::LookupWork;
+use gristmill_activities::lookup::LookupSettings;
+use gristmill_connector_api::output::check_output_size;
+use gristmill_connector_api::{Context, Piece, Pieces, Result, Side};
+use gristmill_definitions::Work;
 use gristmill_proto::MORE_ROWS;
 use gristmill_rows::{Column, Layout, RejectedRow, Rows};
 use gristmill_worker::Assignment;
@@ -75,7 +76,7 @@ impl Found {
 }
 
 /// The output, as JSON.
-pub(crate) async fn run(assignment: &Assignment, work: &LookupWork) -> Result<String> {
+pub(crate) async fn run(assignment: &Assignment, work: &Work) -> Result<String> {
     let settings = LookupSettings::read(work)?;
     let stated = assignment.task.options.map(|options| options.lookup_row_limit).filter(|&limit| limit > 0);
     let limit = if settings.first_row_only { Some(1) } else { stated };

@@ -1,9 +1,9 @@
 //! Connection tests and listings.
 
-use gristmill_connector::{Listed, Listing, Result, Side};
-use gristmill_connectors::registry;
+use gristmill_connector_api::{Listed, Listing, Result, Side};
 use gristmill_proto::v1::listing::Subject;
 use gristmill_proto::v1::{ProbeStep, StoreObject};
+use gristmill_stores::registry;
 use gristmill_worker::Assignment;
 
 pub(crate) async fn run(assignment: &Assignment, step: &ProbeStep) -> Result<String> {

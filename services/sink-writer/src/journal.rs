@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, stream};
-use gristmill_connector::{
-    Context, Delivery, FileHeader, Meter, Piece, Pile, Receipt, RejectLimit, Rejects, Result,
+use gristmill_activities::copy::CopySettings;
+use gristmill_activities::log::Log;
+use gristmill_activities::log::log_cell as quoted;
+use gristmill_connector_api::{
+    Context, Delivery, FileHeader, Meter, Piece, Receipt, RejectLimit, Rejects, Result, SpillList,
 };
-use gristmill_connectors::commands::log_cell as quoted;
-use gristmill_connectors::copy::{CopySettings, Log};
 use gristmill_proto::v1::TransferStep;
 use gristmill_rows::RejectedRow;
 use gristmill_worker::{Assignment, Tally};
@@ -22,7 +23,7 @@ pub(crate) struct Journal {
     session: Option<LogFile>,
     redirect: Option<LogFile>,
     /// Set where the log lists each file: those that have ended so far, each with its position in a binary copy.
-    files: Option<Pile<(String, Option<u32>)>>,
+    files: Option<SpillList<(String, Option<u32>)>>,
     position: Option<u32>,
     /// The file that has started last.
     path: String,
@@ -76,7 +77,7 @@ impl Journal {
             tally: assignment.tally.clone(),
             session: file(&settings.session_log, session, HEADER),
             redirect: file(&settings.redirect, format!("{run}/{name}.csv"), ""),
-            files: settings.session_log.as_ref().is_some_and(|log| log.lists_files).then(Pile::default),
+            files: settings.session_log.as_ref().is_some_and(|log| log.lists_files).then(SpillList::default),
             position: None,
             path: String::new(),
             resumes: !settings.sink.needs_one_stream(),

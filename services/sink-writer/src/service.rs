@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use gristmill_connector::{Error, Pieces};
+use gristmill_connector_api::{Error, Pieces};
 use gristmill_proto::v1::sink_writer_service_server::{SinkWriterService, SinkWriterServiceServer};
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::write_request::Message;
@@ -72,7 +72,7 @@ pub(crate) async fn receive(
     writer: &SinkWriter,
     assignment: &Assignment,
     pass: &str,
-) -> gristmill_connector::Result<Outcome> {
+) -> gristmill_connector_api::Result<Outcome> {
     let (door, mut arrivals) = mpsc::channel(1);
     writer.awaited.0.send_modify(|doors| {
         doors.retain(|_, door| !door.is_closed());

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use gristmill_connector::{Context, Error, Piece, Pieces, Result, Source};
-use gristmill_connectors::copy::CopySettings;
+use gristmill_activities::copy::CopySettings;
+use gristmill_connector_api::{Context, Error, Piece, Pieces, Result, Source};
 use gristmill_rows::Translator;
 
 struct Search {

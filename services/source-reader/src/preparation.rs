@@ -8,7 +8,7 @@ use std::pin::pin;
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use gristmill_connector::{Piece, Pieces, Result};
+use gristmill_connector_api::{Piece, Pieces, Result};
 
 use crate::spool::Spool;
 

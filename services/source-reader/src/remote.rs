@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use gristmill_connector::{Error, PendingCommit, Pieces, Result, Side};
+use gristmill_connector_api::{Error, PendingCommit, Pieces, Result, Side};
 use gristmill_proto::v1::sink_writer_service_client::SinkWriterServiceClient;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;

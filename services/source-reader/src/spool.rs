@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gristmill_connector::{Piece, Result, Scratch};
+use gristmill_connector_api::{Piece, Result, Scratch};
 use gristmill_proto::v1::WriteRequest;
 use gristmill_rows::{BatchDecoder, BatchEncoder};
 use gristmill_worker::wire;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::control::Control;
+use crate::description::{ActivityDescription, Bodies, Kind, Registry, Setting, Settings};
 use crate::document::{Document, member_mut};
 use crate::problem::alternatives;
 use crate::properties::Properties;
@@ -16,6 +17,8 @@ pub struct Activity {
     pub name: String,
     /// Its `type`, as written.
     pub kind: String,
+    /// `None` for a type that Gristmill does not run.
+    pub description: Option<&'static ActivityDescription>,
     pub depends_on: Vec<Dependency>,
     /// What an inactive activity counts as.
     pub inactive: Option<Outcome>,
@@ -100,7 +103,13 @@ impl Dependency {
 
 impl Activity {
     /// `names` are those of all the activities in the same list, which starts at the index `first`.
-    pub(crate) fn parse(entry: &Properties, names: &[String], first: usize, parent: Option<usize>) -> Self {
+    pub(crate) fn parse(
+        entry: &Properties,
+        names: &[String],
+        first: usize,
+        parent: Option<usize>,
+        registry: &Registry,
+    ) -> Self {
         // The resolver reads the rest, which depends on the type.
         entry.accept_all();
         let mut depends_on: Vec<Dependency> = Vec::new();
@@ -118,9 +127,11 @@ impl Activity {
         let inactive = entry.choice("state", &[("Active", false), ("Inactive", true)]).unwrap_or(false);
         let policy = entry.object("policy");
         policy.accept_all();
+        let [name, kind] = ["name", "type"].map(|key| entry.required_text(key).unwrap_or_default());
         Self {
-            name: entry.required_text("name").unwrap_or_default(),
-            kind: entry.required_text("type").unwrap_or_default(),
+            name,
+            description: registry.activity(&kind),
+            kind,
             depends_on,
             inactive: inactive.then_some(mark),
             secure_input: policy.flag("secureInput").unwrap_or(false),
@@ -136,14 +147,27 @@ impl Activity {
         same_name(&self.kind, kind)
     }
 
+    /// Which lists of activities its type holds.
+    pub fn container(&self) -> Bodies {
+        self.description.and_then(ActivityDescription::control).map_or(Bodies::None, |rules| rules.bodies)
+    }
+
+    pub fn takes_items(&self) -> bool {
+        self.description.and_then(ActivityDescription::control).is_some_and(|rules| rules.takes_items)
+    }
+
+    /// One of its `typeProperties`, unevaluated.
+    pub fn written(&self, key: &str) -> Document {
+        self.definition.child("typeProperties").child(key)
+    }
+
     /// What people call one of a container's bodies. A loop's has no name.
     pub fn body_name(&self, body: usize) -> String {
-        let cases = self.definition.child("typeProperties").child("cases").items();
+        let Bodies::Branches { named, .. } = self.container() else { return String::new() };
+        let cases = self.written("cases").items();
         match cases.get(body) {
             Some(case) => format!("Case {}", gristmill_expression::to_text(&case.child("value").value)),
-            None if self.is("Switch") => "Default".to_owned(),
-            None if self.is("IfCondition") => if body == 0 { "True" } else { "False" }.to_owned(),
-            None => String::new(),
+            None => named.get(body - cases.len()).map_or("", |(_, name)| name).to_owned(),
         }
     }
 
@@ -154,14 +178,13 @@ impl Activity {
 
     /// The entries of each of a container's bodies, which it takes out of its own definition.
     pub(crate) fn take_bodies<'a>(&mut self, entry: &Properties<'a>) -> Vec<Vec<Properties<'a>>> {
-        let keys: &[&str] = match () {
-            () if self.is("ForEach") || self.is("Until") => &["activities"],
-            () if self.is("IfCondition") => &["ifTrueActivities", "ifFalseActivities"],
-            () if self.is("Switch") => &["defaultActivities"],
-            () => return Vec::new(),
+        let (keys, has_cases) = match self.container() {
+            Bodies::None => return Vec::new(),
+            Bodies::ForEach | Bodies::Until => (vec!["activities"], false),
+            Bodies::Branches { has_cases, named } => (named.iter().map(|(key, _)| *key).collect(), has_cases),
         };
         let settings = entry.object("typeProperties");
-        let cases = if self.is("Switch") { settings.objects("cases") } else { Vec::new() };
+        let cases = if has_cases { settings.objects("cases") } else { Vec::new() };
         cases.iter().chain([&settings]).for_each(Properties::accept_all);
         if let Some(own) = member_mut(&mut self.definition.value, "typeProperties") {
             keys.iter().for_each(|key| drop(member_mut(own, key).map(Value::take)));
@@ -193,19 +216,27 @@ impl Default for Policy {
 }
 
 impl Policy {
+    pub(crate) const SETTINGS: Settings = &[&[
+        Setting::new(
+            "timeout",
+            Kind::Timespan,
+            "The longest that one attempt may take; 12 hours on a worker.",
+        )
+        .zero_is_unset(),
+        Setting::new("retry", Kind::COUNT, "Attempts beyond the first.").default("0"),
+        Setting::new("retryIntervalInSeconds", Kind::Integer(0, 86_400), "The pause before each retry.")
+            .default("30"),
+        Setting::flag("secureInput", false, "Keeps the input out of the run's record."),
+        Setting::flag("secureOutput", false, "Keeps the output out of the run's record."),
+    ]];
+
     /// Reads a policy whose expressions have been evaluated. `timeout` is its default.
     pub(crate) fn from_settings(policy: &Properties, timeout: Duration) -> Self {
-        policy.accept(&["secureInput", "secureOutput"]);
-        let default = Self { timeout, ..Self::default() };
-        let interval = policy.integer("retryIntervalInSeconds", 0..=86_400);
+        policy.describe(Self::SETTINGS).accept(&["secureInput", "secureOutput"]);
         Self {
-            timeout: policy
-                .timespan("timeout")
-                .filter(|timeout| !timeout.is_zero())
-                .unwrap_or(default.timeout),
-            retry: policy.integer("retry", 0..=i32::MAX.into()).map_or(default.retry, |retry| retry as u32),
-            retry_interval: interval
-                .map_or(default.retry_interval, |seconds| Duration::from_secs(seconds as u64)),
+            timeout: policy.timespan("timeout").unwrap_or(timeout),
+            retry: policy.number("retry").unwrap_or_default(),
+            retry_interval: Duration::from_secs(policy.number("retryIntervalInSeconds").unwrap_or_default()),
         }
     }
 }

@@ -16,7 +16,7 @@ const DEEPEST: usize = 4;
 
 impl Resolver<'_> {
     /// `document` has been evaluated.
-    pub(crate) fn attach_credentials(&mut self, document: &mut Document) {
+    pub fn attach_credentials(&mut self, document: &mut Document) {
         self.attach(&document.file, &document.path, &mut document.value, 0);
     }
 

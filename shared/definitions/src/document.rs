@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::problem::{Problem, Severity};
 
 /// A part of a definition file. Its `Debug` leaves out the value, which may hold secrets.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Document {
     pub file: String,
     /// The JSON path of `value` within the file.
@@ -30,7 +30,21 @@ impl Document {
     }
 
     /// A copy of each item, if this is a list.
-    pub(crate) fn items(&self) -> Vec<Self> {
+    /// Removes a member from its settings, and gives it.
+    pub fn take(&mut self, key: &str) -> Self {
+        let taken = self.child(key);
+        member_mut(&mut self.value, key).map(Value::take);
+        taken
+    }
+
+    /// As [`take`](Self::take), from the object at `outer`.
+    pub fn take_within(&mut self, outer: &str, key: &str) -> Self {
+        let taken = self.child(outer).child(key);
+        member_mut(&mut self.value, outer).and_then(|outer| member_mut(outer, key)).map(Value::take);
+        taken
+    }
+
+    pub fn items(&self) -> Vec<Self> {
         let item = |(index, value): (usize, &Value)| Self {
             file: self.file.clone(),
             path: format!("{}[{index}]", self.path),
@@ -89,11 +103,11 @@ pub fn deferred() -> Value {
     json!({ DEFERRED: true })
 }
 
-pub(crate) fn is_deferred(value: &Value) -> bool {
+pub fn is_deferred(value: &Value) -> bool {
     value.get(DEFERRED).is_some()
 }
 
-pub(crate) fn member<'a>(object: &'a Value, key: &str) -> Option<(&'a str, &'a Value)> {
+pub fn member<'a>(object: &'a Value, key: &str) -> Option<(&'a str, &'a Value)> {
     gristmill_expression::member(object.as_object()?, key)
 }
 

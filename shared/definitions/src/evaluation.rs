@@ -19,7 +19,7 @@ pub(crate) struct Evaluation<'a> {
     pub secrets: Vec<String>,
 }
 
-struct Place<'a> {
+struct JsonLocation<'a> {
     file: &'a str,
     scope: &'a dyn Scope,
 }
@@ -31,11 +31,12 @@ impl<'a> Evaluation<'a> {
 
     /// An expression that fails, or that only a run can evaluate, becomes [`deferred`].
     pub fn document(&mut self, document: &Document, scope: &dyn Scope) -> Document {
-        let value = self.value(&document.value, &document.path, &Place { file: &document.file, scope });
+        let value =
+            self.value(&document.value, &document.path, &JsonLocation { file: &document.file, scope });
         Document { file: document.file.clone(), path: document.path.clone(), value }
     }
 
-    fn value(&mut self, value: &Value, path: &str, place: &Place) -> Value {
+    fn value(&mut self, value: &Value, path: &str, place: &JsonLocation) -> Value {
         match value {
             Value::String(text) if Template::is_dynamic(text) => self.template(text, path, place),
             Value::Array(items) => {
@@ -62,7 +63,7 @@ impl<'a> Evaluation<'a> {
         }
     }
 
-    fn template(&mut self, text: &str, path: &str, place: &Place) -> Value {
+    fn template(&mut self, text: &str, path: &str, place: &JsonLocation) -> Value {
         self.try_template(text, place.scope).unwrap_or_else(|problems| {
             let (file, path) = (place.file.to_owned(), path.to_owned());
             let problem =
@@ -174,7 +175,7 @@ fn follow<'s>(reference: &Reference, scope: &'s dyn Scope) -> Result<Option<&'s 
     Ok(Some(value))
 }
 
-pub(crate) fn is_unknown(value: Option<&Value>) -> bool {
+pub fn is_unknown(value: Option<&Value>) -> bool {
     match value {
         Some(Value::Array(items)) => items.iter().map(Some).any(is_unknown),
         Some(object @ Value::Object(members)) => {
@@ -185,7 +186,7 @@ pub(crate) fn is_unknown(value: Option<&Value>) -> bool {
 }
 
 /// The references of every expression within `value` that parses.
-pub(crate) fn references_in(value: &Value) -> Vec<Reference> {
+pub fn references_in(value: &Value) -> Vec<Reference> {
     match value {
         Value::String(text) if Template::is_dynamic(text) => {
             Template::parse(text).map(|template| template.references()).unwrap_or_default()

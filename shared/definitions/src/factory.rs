@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use gristmill_expression::{Root, same_name};
 use serde_json::{Map, Value};
 
+use crate::description::Registry;
 use crate::document::Document;
 use crate::evaluation::references_in;
 use crate::layout::{self, Definition, Folder};
@@ -21,6 +22,7 @@ use crate::trigger::Trigger;
 pub struct Factory {
     pub name: String,
     pub folder: PathBuf,
+    pub registry: &'static Registry,
     pub pipelines: Vec<Pipeline>,
     pub datasets: Vec<Resource>,
     pub linked_services: Vec<Resource>,
@@ -41,7 +43,7 @@ pub struct Factory {
 }
 
 impl Factory {
-    pub fn new(sources: &Sources) -> Self {
+    pub fn new(sources: &Sources, registry: &'static Registry) -> Self {
         let (overrides, flaw) = match sources.overrides.as_ref().map(|file| file.parse()).transpose() {
             Ok(overrides) => (overrides, None),
             Err(problem) => (None, Some(problem)),
@@ -51,6 +53,7 @@ impl Factory {
         let mut factory = Self {
             name: sources.folder.file_name().unwrap_or_default().to_string_lossy().into_owned(),
             folder: sources.folder.clone(),
+            registry,
             is_template: contents.is_template,
             open_parameters: contents.open_parameters,
             problems: flaw.into_iter().chain(contents.problems).collect(),
@@ -66,7 +69,7 @@ impl Factory {
                 ),
                 Folder::Credential => (&mut factory.credentials, &[]),
                 Folder::Pipeline => {
-                    factory.pipelines.push(Pipeline::parse(&definition));
+                    factory.pipelines.push(Pipeline::parse(&definition, registry));
                     continue;
                 }
                 Folder::Trigger => {

@@ -97,12 +97,12 @@ impl Parameter {
     }
 
     /// Data Factory lets definitions give a value of another type than they declare.
-    pub(crate) fn fit_or_keep(&self, value: Value) -> Value {
+    pub fn fit_or_keep(&self, value: Value) -> Value {
         self.fit(&value).unwrap_or(value)
     }
 
     /// Data Factory converts nothing that an expression gives to a variable. The error says what is needed.
-    pub(crate) fn check(&self, value: &Value) -> Result<(), &'static str> {
+    pub fn check(&self, value: &Value) -> Result<(), &'static str> {
         let (fits, needs) = match self.kind {
             Kind::String | Kind::SecureString => (value.is_string(), "a string; string() makes one"),
             Kind::Int => (self.fit(value).is_ok() && value.is_number(), "a whole number; int() makes one"),
@@ -114,7 +114,7 @@ impl Parameter {
         if fits || value.is_null() { Ok(()) } else { Err(needs) }
     }
 
-    pub(crate) fn is_array(&self) -> bool {
+    pub fn is_array(&self) -> bool {
         self.kind == Kind::Array
     }
 

@@ -4,6 +4,7 @@ use gristmill_expression::{Reference, Root, same_name};
 use serde_json::{Map, Value};
 
 use crate::activity::Activity;
+use crate::description::Registry;
 use crate::document::Document;
 use crate::evaluation::references_in;
 use crate::layout::Definition;
@@ -34,12 +35,13 @@ pub struct Pipeline {
     /// What its datasets read of it, as older ones do without declaring a parameter.
     pub(crate) read_by_datasets: Vec<Reference>,
     pub(crate) problems: Vec<Problem>,
+    registry: &'static Registry,
 }
 
 impl Pipeline {
-    pub(crate) fn parse(definition: &Definition) -> Self {
+    pub(crate) fn parse(definition: &Definition, registry: &'static Registry) -> Self {
         let (name, file) = (definition.name.clone(), definition.properties.file.clone());
-        let mut pipeline = Self { name, file, id: definition.id.clone(), ..Self::default() };
+        let mut pipeline = Self { name, file, id: definition.id.clone(), registry, ..Self::default() };
         pipeline.problems = definition.read(|properties| pipeline.read(properties)).1;
         pipeline
     }
@@ -79,7 +81,8 @@ impl Pipeline {
             return Vec::new();
         }
         let names: Vec<String> = entries.iter().map(|entry| entry.text("name").unwrap_or_default()).collect();
-        self.activities.extend(entries.iter().map(|entry| Activity::parse(entry, &names, first, parent)));
+        self.activities
+            .extend(entries.iter().map(|entry| Activity::parse(entry, &names, first, parent, self.registry)));
         for (index, (entry, name)) in (first..).zip(entries.iter().zip(&names)) {
             if self.activities[..index].iter().any(|earlier| same_name(&earlier.name, name)) {
                 entry.invalid("name", format!("Two activities are named '{name}'. Rename one."));

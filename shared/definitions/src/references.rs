@@ -24,7 +24,7 @@ fn name_in(reference: &Document) -> Document {
 }
 
 /// In Fabric a connection is to a server, and the `settings` of what uses it name the database.
-pub(crate) fn choose_database(settings: &mut Document, store: &mut ResolvedLinkedService) {
+pub fn choose_database(settings: &mut Document, store: &mut ResolvedLinkedService) {
     let chosen = member_mut(&mut settings.value, "database").map(Value::take);
     let own = &mut store.type_properties.value;
     if let Some(chosen) = chosen.filter(|chosen| !chosen.is_null() && !is_deferred(own))
@@ -51,7 +51,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Fabric's `datasetSettings`, which have been evaluated with their activity.
-    pub(crate) fn inline_dataset(&mut self, settings: Document) -> Option<ResolvedDataset> {
+    pub fn inline_dataset(&mut self, settings: Document) -> Option<ResolvedDataset> {
         let kind = self.inspect(&settings, |own| {
             own.accept(&["annotations", "typeProperties", "schema", "structure", "version"]);
             own.accept(&["externalReferences", "linkedService", "connectionSettings"]);
@@ -84,14 +84,29 @@ impl<'a> Resolver<'a> {
         })
     }
 
-    pub(crate) fn names_a_store(owner: &Document) -> bool {
+    /// The dataset of an activity that has one: its `dataset`, or Fabric's `datasetSettings`, which are taken out.
+    pub fn dataset_in(&mut self, settings: &mut Document) -> Option<ResolvedDataset> {
+        match settings.take("datasetSettings") {
+            inline if inline.value.is_null() => self.dataset(&settings.child("dataset")),
+            inline => self.inline_dataset(inline),
+        }
+    }
+
+    /// The parts of an activity that name its linked service, evaluated.
+    pub fn connection(&mut self, definition: &Document) -> Document {
+        let keys = ["linkedServiceName", "externalReferences", "linkedService", "connectionSettings"];
+        let value = keys.into_iter().map(|key| (key, self.evaluate(&definition.child(key)).value)).collect();
+        Document { file: definition.file.clone(), path: definition.path.clone(), value }
+    }
+
+    pub fn names_a_store(owner: &Document) -> bool {
         let connection = owner.child("externalReferences").child("connection");
         let others = ["linkedServiceName", "linkedService", "connectionSettings"].map(|key| owner.child(key));
         others.iter().chain([&connection]).any(|named| !named.value.is_null())
     }
 
     /// The linked service of a dataset or an activity. `likely` is its type where the factory leaves it open.
-    pub(crate) fn store_of(&mut self, owner: &Document, likely: &str) -> Option<ResolvedLinkedService> {
+    pub fn store_of(&mut self, owner: &Document, likely: &str) -> Option<ResolvedLinkedService> {
         let reference = owner.child("linkedServiceName");
         if !reference.value.is_null() || !Self::names_a_store(owner) {
             let name = name_in(&reference);
@@ -229,7 +244,7 @@ impl<'a> Resolver<'a> {
         values.into()
     }
 
-    pub(crate) fn use_runtime(&mut self, reference: &Document) {
+    pub fn use_runtime(&mut self, reference: &Document) {
         let Some(name) = reference.value.as_str().filter(|name| !same_name(name, DEFAULT_RUNTIME)) else {
             return;
         };

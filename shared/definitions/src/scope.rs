@@ -6,6 +6,7 @@ use gristmill_expression::time::DateTime;
 use gristmill_expression::{Reference, Root, Scope, member, same_name};
 use serde_json::{Map, Value, json};
 
+use crate::description::Bodies;
 use crate::document::deferred;
 use crate::factory::Factory;
 use crate::masking::is_credential;
@@ -115,12 +116,12 @@ impl History for Unknown {
 #[derive(Clone, Copy)]
 pub struct RunScope<'a> {
     facts: &'a RunFacts,
-    pub(crate) place: Option<Place<'a>>,
+    pub(crate) place: Option<ActivityInPipeline<'a>>,
     now: SystemTime,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Place<'a> {
+pub(crate) struct ActivityInPipeline<'a> {
     pub pipeline: &'a Pipeline,
     pub activity: usize,
     history: &'a dyn History,
@@ -138,7 +139,7 @@ impl<'a> RunScope<'a> {
         history: &'a dyn History,
         now: SystemTime,
     ) -> Self {
-        Self { facts, place: Some(Place { pipeline, activity, history }), now }
+        Self { facts, place: Some(ActivityInPipeline { pipeline, activity, history }), now }
     }
 
     /// Whether the reference can reach a secret.
@@ -161,10 +162,10 @@ impl<'a> RunScope<'a> {
             }
             (Root::Activity(_), _) if !group("output") => false,
             // A name that is computed may be any.
-            (Root::Activity(name), Some(Place { pipeline, history, .. })) if name.is_empty() => {
+            (Root::Activity(name), Some(ActivityInPipeline { pipeline, history, .. })) if name.is_empty() => {
                 (0..pipeline.activities.len()).any(|index| history.activity(index).secure)
             }
-            (Root::Variable(name), Some(Place { pipeline, history, .. })) if name.is_empty() => {
+            (Root::Variable(name), Some(ActivityInPipeline { pipeline, history, .. })) if name.is_empty() => {
                 (0..pipeline.variables.len()).any(|index| history.variable(index).secure)
             }
             (root, _) => self.find(root).is_ok_and(|known| known.secure),
@@ -190,12 +191,12 @@ impl<'a> RunScope<'a> {
     }
 }
 
-impl Place<'_> {
+impl ActivityInPipeline<'_> {
     fn is_in_for_each(&self) -> bool {
         self.pipeline
             .enclosing(self.activity)
             .skip(1)
-            .any(|outer| self.pipeline.activities[outer].is("ForEach"))
+            .any(|outer| self.pipeline.activities[outer].container() == Bodies::ForEach)
     }
 
     /// The index of an activity that has ended whenever this one's expressions are evaluated.
@@ -212,7 +213,7 @@ impl Place<'_> {
         for outer in pipeline.enclosing(found) {
             let container = &pipeline.activities[outer];
             if outer != found
-                && container.is("ForEach")
+                && container.container() == Bodies::ForEach
                 && !pipeline.enclosing(activity).skip(1).any(|own| own == outer)
             {
                 return Err(format!(
@@ -221,7 +222,9 @@ impl Place<'_> {
                 ));
             }
             // An Until's expression comes after its body.
-            if awaited.contains(&outer) || (outer == activity && outer != found && container.is("Until")) {
+            if awaited.contains(&outer)
+                || (outer == activity && outer != found && container.container() == Bodies::Until)
+            {
                 return Ok(found);
             }
         }

@@ -7,11 +7,13 @@ use std::path::Path;
 use gristmill_expression::{Template, member, same_name};
 use serde_json::{Map, Value, json};
 
+use crate::activity::Activity;
+use crate::description::{Address, Kind, Setting};
 use crate::factory::Factory;
-use crate::store_types::{Address, StoreType};
 
-/// The activities whose URL is their own, so that no override of a linked service reaches it.
-const WITH_URLS: [&str; 2] = ["WebActivity", "WebHook"];
+fn has_own_url(activity: &&Activity) -> bool {
+    activity.description.and_then(|own| own.work()).is_some_and(|rules| rules.has_own_url)
+}
 
 /// A folder that is given from the factory's own is local already.
 fn own_folder(factory: &Factory, name: &str) -> Option<Value> {
@@ -24,19 +26,19 @@ fn own_folder(factory: &Factory, name: &str) -> Option<Value> {
 
 fn settings(factory: &Factory, name: &str, kind: &str) -> Value {
     // Its type can be changed to one that Gristmill has.
-    let Some(known) = StoreType::named(kind) else { return json!({}) };
-    let setting = |word: &'static str| match word.split_once('=') {
-        Some((key, example)) => (key, json!(example)),
-        None => {
-            let variable = format!("{name}_{}", &word[1..])
+    let Some(known) = factory.registry.store(kind) else { return json!({}) };
+    let setting = |setting: &Setting| match (setting.example?, setting.kind) {
+        (_, Kind::Secret) => {
+            let variable = format!("{name}_{}", setting.name)
                 .to_uppercase()
                 .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
             let start = if variable.starts_with(|c: char| c.is_ascii_digit()) { "_" } else { "" };
-            (&word[1..], json!({"type": "Environment", "name": format!("{start}{variable}")}))
+            Some((setting.name, json!({"type": "Environment", "name": format!("{start}{variable}")})))
         }
+        (example, _) => Some((setting.name, json!(example))),
     };
     let kept = own_folder(factory, name).filter(|_| matches!(known.address, Address::Folder));
-    kept.unwrap_or_else(|| known.example.split(' ').map(setting).collect())
+    kept.unwrap_or_else(|| Setting::all(known.linked_service).filter_map(setting).collect())
 }
 
 /// `used` has the types of the linked services that pipelines use, by their names.
@@ -53,7 +55,7 @@ pub(crate) fn of(factory: &Factory, used: &BTreeMap<String, String>) -> Value {
     };
     let mut skeleton = json!({"linkedServices": stores.into_iter().map(entry).collect::<Map<_, _>>()});
     for pipeline in &factory.pipelines {
-        for activity in pipeline.activities.iter().filter(|own| WITH_URLS.iter().any(|kind| own.is(kind))) {
+        for activity in pipeline.activities.iter().filter(has_own_url) {
             skeleton["standIns"][format!("{}/{}", pipeline.name, activity.name)] = json!({"output": {}});
         }
     }

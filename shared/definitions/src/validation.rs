@@ -11,12 +11,7 @@ use crate::pipeline::Pipeline;
 use crate::problem::{Problem, Severity};
 use crate::resolver::{Action, Resolver};
 use crate::scope::{RunFacts, RunScope, Unknown};
-use crate::work::Work;
-use crate::{skeleton, traps};
-
-/// Reads work into the typed settings that a worker would run, and gives their problems. It is
-/// passed in, so that nothing here or in the control plane links a connector.
-pub type Checker = fn(&Work) -> Vec<Problem>;
+use crate::{notes, skeleton};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -77,8 +72,8 @@ impl Verdict {
     }
 }
 
-pub fn validate(factory: &Factory, checker: Checker) -> Report {
-    let mut survey = Survey::new(factory, checker);
+pub fn validate(factory: &Factory) -> Report {
+    let mut survey = Survey::new(factory);
     let pipelines: Vec<_> = factory.pipelines.iter().map(|pipeline| survey.verdict(pipeline)).collect();
     let resources = factory
         .datasets
@@ -100,8 +95,8 @@ pub fn validate(factory: &Factory, checker: Checker) -> Report {
     }
 }
 
-pub fn validate_pipeline(factory: &Factory, pipeline: &Pipeline, checker: Checker) -> Verdict {
-    Survey::new(factory, checker).verdict(pipeline)
+pub fn validate_pipeline(factory: &Factory, pipeline: &Pipeline) -> Verdict {
+    Survey::new(factory).verdict(pipeline)
 }
 
 fn blockers(pipelines: &[Verdict]) -> Vec<Blocker> {
@@ -139,7 +134,6 @@ struct Call<'a> {
 /// Rehearses each pipeline once, however many call it.
 struct Survey<'a> {
     factory: &'a Factory,
-    checker: Checker,
     /// By the pipeline's address, since names may clash.
     findings: HashMap<*const Pipeline, Findings<'a>>,
     /// The types of the linked services that pipelines use, by their names. The factory may lack some.
@@ -147,8 +141,8 @@ struct Survey<'a> {
 }
 
 impl<'a> Survey<'a> {
-    fn new(factory: &'a Factory, checker: Checker) -> Self {
-        Self { factory, checker, findings: HashMap::new(), stores: BTreeMap::new() }
+    fn new(factory: &'a Factory) -> Self {
+        Self { factory, findings: HashMap::new(), stores: BTreeMap::new() }
     }
 
     fn verdict(&mut self, pipeline: &'a Pipeline) -> Verdict {
@@ -159,7 +153,7 @@ impl<'a> Survey<'a> {
             if family.iter().any(|member| std::ptr::eq(*member, pipeline)) {
                 let is_endless = call.is_certain
                     && self.family(call.child, true).iter().any(|member| std::ptr::eq(*member, pipeline));
-                found.push(traps::recursion(pipeline, call.activity, is_endless));
+                found.push(notes::recursion(pipeline, call.activity, is_endless));
             }
             for member in family {
                 found.extend(
@@ -186,15 +180,14 @@ impl<'a> Survey<'a> {
     }
 
     fn findings(&mut self, pipeline: &'a Pipeline) -> &Findings<'a> {
-        let Self { factory, checker, findings, stores } = self;
-        findings.entry(pipeline).or_insert_with(|| rehearse(factory, pipeline, *checker, stores))
+        let Self { factory, findings, stores } = self;
+        findings.entry(pipeline).or_insert_with(|| rehearse(factory, pipeline, stores))
     }
 }
 
 fn rehearse<'a>(
     factory: &'a Factory,
     pipeline: &Pipeline,
-    checker: Checker,
     stores: &mut BTreeMap<String, String>,
 ) -> Findings<'a> {
     let (mut problems, mut calls) = ([factory.problems.as_slice(), &pipeline.problems].concat(), Vec::new());
@@ -213,7 +206,7 @@ fn rehearse<'a>(
         let action = resolver.activity(0).action;
         let mut own = resolver.problems().to_vec();
         match action {
-            Some(Action::Work(work)) => own.extend(checker(&work)),
+            Some(Action::Work(work)) => own.extend((factory.registry.check)(&work)),
             Some(Action::Control(Control::Call { pipeline: name, .. })) => {
                 let is_certain = activity.parent.is_none() && activity.depends_on.is_empty();
                 calls.extend(factory.pipeline(&name).map(|child| Call {
@@ -225,7 +218,7 @@ fn rehearse<'a>(
             _ => {}
         }
         stores.extend(resolver.stores.iter().map(|store| (store.name.clone(), store.kind.clone())));
-        problems.extend(own.into_iter().chain(traps::of(pipeline, index)));
+        problems.extend(own.into_iter().chain(notes::of(pipeline, index)));
     }
     Findings { problems, calls }
 }

@@ -1,89 +1,59 @@
 //! What a worker is asked to do: an activity with no expression left in it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::document::{Document, ResolvedDataset, ResolvedLinkedService};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Work {
-    Copy(Box<CopyWork>),
-    Lookup(Box<LookupWork>),
-    Script(Box<ScriptWork>),
-    Procedure(Box<ScriptWork>),
-    Metadata(Box<LookupWork>),
-    Validation(Box<LookupWork>),
-    Delete(Box<DeleteWork>),
-    Web(Box<WebWork>),
-    WebHook(Box<WebWork>),
-    Function(Box<WebWork>),
-}
-
-impl Work {
-    /// Whether doing it twice may do harm: a script, a procedure, also as a source, or a request
-    /// other than a GET.
-    pub fn runs_command(&self) -> bool {
-        let settings = match self {
-            Self::Script(_) | Self::Procedure(_) | Self::WebHook(_) => return true,
-            Self::Metadata(_) | Self::Validation(_) | Self::Delete(_) => return false,
-            Self::Web(work) | Self::Function(work) => {
-                let method = work.type_properties.child("method").value;
-                return !method.as_str().is_some_and(|method| method.eq_ignore_ascii_case("GET"));
-            }
-            Self::Copy(work) => &work.type_properties,
-            Self::Lookup(work) => &work.type_properties,
-        };
-        settings
-            .child("source")
-            .child("sqlReaderStoredProcedureName")
-            .value
-            .as_str()
-            .is_some_and(|name| !name.is_empty())
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct CopyWork {
+/// An activity's settings, and what they refer to. Each kind of activity fills the parts that it has.
+/// A part that it needs is absent only during validation, which goes on without what is unusable.
+///
+/// In a task and in a stored run it is `{"KIND": {...}}`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(remote = "Self", default)]
+pub struct Work {
+    /// The `id` of its activity's rules.
+    #[serde(skip)]
+    pub kind: String,
     pub type_properties: Document,
-    /// A dataset is absent only during validation, which goes on without one that is unusable.
     pub source: Option<ResolvedDataset>,
     pub sink: Option<ResolvedDataset>,
-    /// Where `logSettings` or `logStorageSettings` point, if the log is on.
+    /// That of an activity which has only one.
+    pub dataset: Option<ResolvedDataset>,
+    pub linked_service: Option<ResolvedLinkedService>,
+    /// Where its log goes, if that is on.
     pub log_store: Option<ResolvedLinkedService>,
-    /// Where `redirectIncompatibleRowSettings` points.
+    /// Where skipped rows go.
     pub redirect_store: Option<ResolvedLinkedService>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct LookupWork {
-    pub type_properties: Document,
-    pub dataset: Option<ResolvedDataset>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ScriptWork {
-    pub type_properties: Document,
-    pub linked_service: Option<ResolvedLinkedService>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DeleteWork {
-    pub type_properties: Document,
-    pub dataset: Option<ResolvedDataset>,
-    /// Where `logStorageSettings` point, if the log is on.
-    pub log_store: Option<ResolvedLinkedService>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct WebWork {
-    pub type_properties: Document,
-    /// Whether a linked service has the address. It is absent from `linked_service` if it is unusable.
-    pub has_store: bool,
-    pub linked_service: Option<ResolvedLinkedService>,
-    /// Those whose definitions go into the request's body.
+    /// In an activity that sends a request: whether a linked service has the address, or else its own `url`.
+    pub has_store: Option<bool>,
+    /// Those whose definitions go into a request's body. It connects to none of them.
     pub datasets: Vec<ResolvedDataset>,
     pub linked_services: Vec<ResolvedLinkedService>,
     /// Where the relative path of a secret's file starts.
     pub base_folder: PathBuf,
+}
+
+#[derive(Serialize)]
+struct Parts<'a>(#[serde(serialize_with = "Work::serialize")] &'a Work);
+
+#[derive(Deserialize)]
+struct OwnedParts(#[serde(deserialize_with = "Work::deserialize")] Work);
+
+impl Serialize for Work {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        output.collect_map([(&self.kind, Parts(self))])
+    }
+}
+
+impl<'de> Deserialize<'de> for Work {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        let (kind, OwnedParts(parts)) = BTreeMap::deserialize(input)?
+            .pop_first()
+            .ok_or_else(|| D::Error::custom("work without a kind"))?;
+        Ok(Self { kind, ..parts })
+    }
 }

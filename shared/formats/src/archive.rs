@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use gristmill_connector::{Error, Meter, Result};
+use gristmill_connector_api::{Error, Meter, Result};
 
 use crate::compression::Codec;
 use crate::inflation::Inflation;

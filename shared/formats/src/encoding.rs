@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::BufRead;
 
 use encoding_rs::{Decoder, DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
-use gristmill_connector::{Error, Result};
+use gristmill_connector_api::{Error, Result};
 use gristmill_definitions::Properties;
 
 use crate::read::unreadable;

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::io::{self, Read};
 
-use gristmill_connector::Error;
+use gristmill_connector_api::Error;
 
 /// Any file may unpack to this much, and a larger one to this many times its size. Real data stays
 /// below a hundred times, and deflate reaches a thousand on one repeated byte.

@@ -4,7 +4,7 @@ use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use gristmill_connector::{Dataset, Error, FileHeader, Gives, Meter, Piece, Result};
+use gristmill_connector_api::{Dataset, Error, FileHeader, Gives, Meter, Piece, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RowShape};
 

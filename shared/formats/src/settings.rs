@@ -1,6 +1,6 @@
 //! Which format a dataset has: by its own `type`, or by the `format` of a legacy dataset.
 
-use gristmill_connector::Dataset;
+use gristmill_connector_api::Dataset;
 use gristmill_definitions::{Properties, same_name};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

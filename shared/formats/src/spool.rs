@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 
-use gristmill_connector::{Meter, Result, Scratch};
+use gristmill_connector_api::{Meter, Result, Scratch};
 use gristmill_rows::{BatchDecoder, BatchEncoder, Layout, Origin, Rows, SchemaUnion, Unit};
 
 /// Its file has no name, so it is gone when the spool is dropped or the process dies.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use gristmill_connector::Result;
+use gristmill_connector_api::Result;
 
 pub trait Stored: Send + Sync {
     fn size(&self) -> u64;

@@ -4,7 +4,7 @@ use std::io::{Read, Seek};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use gristmill_connector::{Dataset, FileHeader, Meter, Piece, Result};
+use gristmill_connector_api::{Dataset, FileHeader, Meter, Piece, Result};
 use gristmill_definitions::{Document, Inspection, Properties, ResolvedDataset, ResolvedLinkedService};
 use gristmill_rows::{Cell, Rows, RowsBuilder, Unit};
 use proptest::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gristmill_connector::{Dataset, Error, Result, Takes};
+use gristmill_connector_api::{Dataset, Error, Result, Takes};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RejectedRow, Rows};
 

@@ -61,10 +61,10 @@ impl Contents {
     pub fn record(self, kind: InterimType, field: &mut Field) {
         if kind == InterimType::Mixed {
             let names: Vec<&str> = self.kinds().map(InterimType::name).collect();
-            field.metadata_mut().insert(TYPES_KEY, names.join(","));
+            field.metadata_mut().insert(TYPES_KEY.to_owned(), names.join(","));
         }
         if self.fits_double && self.has_long_numbers() {
-            field.metadata_mut().insert(FITS_DOUBLE_KEY, "");
+            field.metadata_mut().insert(FITS_DOUBLE_KEY.to_owned(), String::new());
         }
     }
 

@@ -69,14 +69,17 @@ pub enum ColumnError {
     Arrow(#[from] ArrowError),
 }
 
+pub(crate) fn with_extension(field: Field, name: &str, metadata: &str) -> Field {
+    let pairs = [(EXTENSION_TYPE_NAME_KEY, name), (EXTENSION_TYPE_METADATA_KEY, metadata)];
+    field.with_metadata(pairs.into_iter().map(|(key, value)| (key.to_owned(), value.to_owned())).collect())
+}
+
 impl InterimType {
     /// A nullable field of this type.
     pub fn field(self, name: impl Into<String>) -> Field {
         let field = Field::new(name, self.data_type(), true);
         match self.extension() {
-            Some(extension) => {
-                field.with_metadata([(EXTENSION_TYPE_NAME_KEY, extension), (EXTENSION_TYPE_METADATA_KEY, "")])
-            }
+            Some(extension) => with_extension(field, extension, ""),
             None => field,
         }
     }

@@ -13,7 +13,6 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, FixedSizeBinaryArray, Int32Array, Int64Array, make_array,
 };
 use arrow_buffer::NullBufferBuilder;
-use arrow_schema::extension::{EXTENSION_TYPE_METADATA_KEY, EXTENSION_TYPE_NAME_KEY};
 use arrow_schema::{DataType, Field, TimeUnit};
 use gristmill_expression::time::{MAX_TICKS, UNIX_EPOCH_TICKS};
 
@@ -146,11 +145,10 @@ impl TimeStorage {
         match self {
             Self::Ticks => kind.field(name),
             Self::Arrow(data_type) => Field::new(name, data_type.clone(), true),
-            Self::Nanoseconds => Field::new(name, DataType::FixedSizeBinary(NANOSECONDS_WIDTH as i32), true)
-                .with_metadata([
-                    (EXTENSION_TYPE_NAME_KEY, NANOSECONDS_EXTENSION),
-                    (EXTENSION_TYPE_METADATA_KEY, kind.name()),
-                ]),
+            Self::Nanoseconds => {
+                let field = Field::new(name, DataType::FixedSizeBinary(NANOSECONDS_WIDTH as i32), true);
+                crate::field::with_extension(field, NANOSECONDS_EXTENSION, kind.name())
+            }
         }
     }
 

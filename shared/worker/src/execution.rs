@@ -6,7 +6,7 @@ use std::task::Poll;
 use std::time::{Duration, Instant, SystemTime};
 
 use futures::FutureExt;
-use gristmill_connector::Error;
+use gristmill_connector_api::Error;
 use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gristmill_connector::Supervisor;
+use gristmill_connector_api::Supervisor;
 use gristmill_proto::ENDLESS_LEASE;
 use gristmill_proto::v1::Permit;
 use tokio::sync::{Notify, watch};

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use gristmill_connector::{Context, Pieces, Side};
+use gristmill_connector_api::{Context, Pieces, Side};
 use gristmill_proto::v1::Progress;
 
 #[derive(Default)]

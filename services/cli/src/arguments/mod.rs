@@ -68,6 +68,8 @@ pub enum Command {
     Tokens(Tokens),
     /// Show who has published, started and stopped what
     Audit(Audit),
+    /// Print the JSON Schema of pipelines, datasets and linked services, for an editor
+    Schema,
     /// Print the script that completes these commands in a shell
     Completions {
         /// The shell that will read it

@@ -11,7 +11,7 @@ use crate::screen::{self, Mark, plain};
 
 pub async fn test_connection(arguments: TestConnection, json: bool) -> Outcome {
     let (sources, parameters) = (arguments.definitions.read()?, arguments.parameters.by_name()?);
-    let factory = Factory::new(&sources);
+    let factory = Factory::new(&sources, gristmill_activities::registry());
     let chosen = match &arguments.name {
         Some(name) => std::slice::from_ref(factory.linked_service(name).map_err(Exit::refused)?),
         None => &factory.linked_services,

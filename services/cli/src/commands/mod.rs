@@ -9,6 +9,7 @@ pub mod publish;
 pub mod run;
 pub mod runs;
 pub mod runtimes;
+pub mod schema;
 pub mod serve;
 pub mod test;
 pub mod tokens;

@@ -164,7 +164,7 @@ async fn open_control_plane(
         // With workers of its own, it has spent that time on them.
         drain: Duration::from_secs(arguments.role.map_or(0, |_| arguments.drain.into())),
     };
-    ControlPlane::open(&location, Mode::Server, settings, gristmill_connectors::check)
+    ControlPlane::open(&location, Mode::Server, settings, gristmill_activities::registry())
         .await
         .map_err(Exit::refused)
 }

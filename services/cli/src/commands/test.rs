@@ -120,12 +120,14 @@ async fn test(path: &Path, sources: &Sources, arguments: &Test) -> Outcome<Teste
     let timeout = Duration::from_secs(arguments.timeout.into());
     let (started, file) = (Instant::now(), SourceFile::named(path).map_err(Exit::refused)?);
     let (mut pipeline, mut runs) = (String::new(), Vec::new());
-    let finding = match Case::read(&file, &path.with_file_name(""), sources) {
+    let finding = match Case::read(&file, &path.with_file_name(""), sources, gristmill_activities::registry())
+    {
         Err(problems) => Finding::Broken(problems.iter().map(ToString::to_string).collect()),
         Ok(Case { pipeline: name, parameters, clock, sources, overridden, expectation }) => {
             pipeline.clone_from(&name);
             let simulated_clock = Some(clock.unwrap_or_else(jiff::Timestamp::now));
             let isolation = (!arguments.allow_live_stores).then(|| Isolation {
+                registry: gristmill_activities::registry(),
                 overridden,
                 allowed_hosts: arguments.allowed_hosts.clone(),
                 token_endpoints: TokenEndpoints::from_variables(|name| std::env::var(name).ok()),

@@ -12,7 +12,7 @@ use crate::screen::{self, Mark, count, plain};
 const BLOCKERS_SHOWN: usize = 10;
 
 pub fn run(arguments: &Validate, json: bool) -> Outcome {
-    let report = validate(&Factory::new(&arguments.definitions.read()?), gristmill_connectors::check);
+    let report = validate(&Factory::new(&arguments.definitions.read()?, gristmill_activities::registry()));
     let written = arguments.write_overrides.as_ref().map(|path| write_skeleton(&report, path)).transpose()?;
     if json {
         screen::print_json(&serde_json::json!(report));

@@ -26,11 +26,11 @@ impl Api {
     ) -> Result<v1::PublishResponse, Status> {
         let parts = &self.0;
         let is_server = parts.store.mode() == Mode::Server;
-        let version = Version::new(is_server.then(|| Uuid::new_v4().to_string()), sources);
+        let version = Version::new(is_server.then(|| Uuid::new_v4().to_string()), sources, self.0.registry);
         let mut response = v1::PublishResponse::default();
         // `gristmill run` needs only its own pipeline to be sound, which starting it checks.
         if is_server {
-            let report = version.report(parts.checker);
+            let report = version.report();
             let moved = self.moved_windows(name, &version.factory).await?;
             let all = report
                 .pipelines
@@ -128,7 +128,7 @@ impl CatalogService for Api {
         request: Request<v1::ListPipelinesRequest>,
     ) -> Reply<v1::ListPipelinesResponse> {
         let version = self.version(&request.get_ref().factory).await?;
-        let verdicts = &version.report(self.0.checker).pipelines;
+        let verdicts = &version.report().pipelines;
         let pipelines = version.factory.pipelines.iter().zip(verdicts).map(|(pipeline, verdict)| {
             let parameters = pipeline.parameters.iter().map(|parameter| v1::Parameter {
                 name: parameter.name.clone(),

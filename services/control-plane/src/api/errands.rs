@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use gristmill_definitions::{
-    self as definitions, Document, LookupWork, Problem, Resolver, Resource, RunFacts, RunScope, Work,
+    self as definitions, Document, Problem, Resolver, Resource, RunFacts, RunScope, Work,
 };
 use gristmill_proto::MORE_ROWS;
 use gristmill_proto::v1::task::Step;
@@ -100,10 +100,12 @@ impl Api {
         let scope = RunScope::without_pipeline(&facts);
         let mut resolver = Resolver::new(factory, &scope);
         let type_properties = Document::new(&reference.file, json!({"firstRowOnly": false}));
-        let work = json!(Work::Lookup(Box::new(LookupWork {
+        let work = json!(Work {
+            kind: "Lookup".to_owned(),
             type_properties,
-            dataset: resolver.dataset(&reference)
-        })))
+            dataset: resolver.dataset(&reference),
+            ..Work::default()
+        })
         .to_string();
         let lookup_row_limit = if request.rows == 0 { PREVIEW_ROWS } else { request.rows };
         let options = Some(RunOptions { lookup_row_limit, ..RunOptions::default() });

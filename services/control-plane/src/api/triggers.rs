@@ -49,7 +49,7 @@ impl TriggerService for Api {
         let trigger = factory.trigger(&request.get_ref().name).map_err(Status::not_found)?;
         let pipelines = trigger.calls.iter().filter_map(|call| factory.pipeline(&call.pipeline).ok());
         let mut found: Vec<_> =
-            pipelines.flat_map(|pipeline| version.verdict(pipeline, self.0.checker).obstacles()).collect();
+            pipelines.flat_map(|pipeline| version.verdict(pipeline).obstacles()).collect();
         found.extend(trigger.problems(factory).into_iter().filter(|problem| problem.stops_a_run()));
         if !found.is_empty() {
             return Ok(Response::new(v1::StartTriggerResponse { trigger: None, problems: problems(&found) }));

@@ -1,8 +1,9 @@
 //! Evaluates an activity into a new attempt.
 
+use gristmill_definitions::description::{ActivityDescription, Steps};
 use gristmill_definitions::masking::{Redactor, hide_credentials, hide_secure_arguments};
 use gristmill_definitions::{
-    Action, Control, Factory, MASK, Pipeline, Problem, Resolver, RunFacts, RunScope, Work, time_text,
+    Action, Control, Factory, MASK, Pipeline, Problem, Resolver, RunFacts, RunScope, time_text,
 };
 use gristmill_proto::v1::{ActivityError, Status};
 use jiff::Timestamp;
@@ -59,7 +60,7 @@ impl Moment<'_> {
     }
 
     pub fn until_is_done(&self) -> Result<bool, ActivityError> {
-        let (is_done, _, error) = self.resolve(|resolver| resolver.until());
+        let (is_done, _, error) = self.resolve(|resolver| resolver.late_condition());
         error.map_or(Ok(is_done), Err)
     }
 
@@ -92,10 +93,13 @@ impl Moment<'_> {
             hide_secure_arguments(&mut record.input, self.factory);
             Redactor::new(&secrets).value(&mut record.input);
         }
+        let rules = activity.description.and_then(ActivityDescription::work);
         let mut private = Private { policy: resolved.policy, runtime, ..Private::default() };
         match (resolved.action, error) {
             (Some(Action::Work(work)), None) => {
-                let token = matches!(work, Work::WebHook(_)).then(|| Uuid::new_v4().simple().to_string());
+                let token = rules
+                    .is_some_and(|rules| rules.steps == Steps::Callback)
+                    .then(|| Uuid::new_v4().simple().to_string());
                 (private.callback, private.work) =
                     (token.map(|token| Callback { token, body: None }), Some(work));
             }
@@ -103,7 +107,7 @@ impl Moment<'_> {
                 let is_call = matches!(control, Control::Call { .. });
                 let is_set =
                     matches!(control, Control::Set { .. } | Control::Append { .. } | Control::Return(_));
-                let passes_on = is_set || activity.is("ForEach") || activity.is("Filter");
+                let passes_on = is_set || activity.takes_items();
                 private.secure = (passes_on && uses_secrets)
                     || (is_set && (activity.secure_input || activity.secure_output));
                 private.child = is_call.then(|| Child { run_id: Uuid::new_v4().to_string(), earlier: None });
@@ -119,7 +123,7 @@ impl Moment<'_> {
                 return Attempt { record, ..Attempt::default() };
             }
         }
-        Attempt { record, private: Private { secrets, ..private }, ..Attempt::default() }
+        Attempt { record, rules, private: Private { secrets, ..private }, ..Attempt::default() }
     }
 }
 

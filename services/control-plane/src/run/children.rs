@@ -106,7 +106,7 @@ pub(super) async fn start(
     let site =
         Site { parent: &parent.record, above: &parent.record.callers, position, call: &attempt.record };
     // Validation has not seen a child whose name is computed.
-    let obstacles = Problem::summary(&version.verdict(pipeline, parts.checker).obstacles());
+    let obstacles = Problem::summary(&version.verdict(pipeline).obstacles());
     let is_late =
         attempt.private.stopping.as_ref().map(|_| "It was stopped before its child had started.".to_owned());
     if let Some(message) = obstacles.or(is_late).or_else(|| refusal(parts, pipeline, &site.callers(), *waits))

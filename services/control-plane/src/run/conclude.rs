@@ -1,7 +1,7 @@
 //! Ends an attempt, with the output and the error that Data Factory would give.
 
+use gristmill_definitions::Control;
 use gristmill_definitions::masking::Redactor;
-use gristmill_definitions::{Control, Work};
 use gristmill_proto::v1::{ActivityError, Status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -36,9 +36,9 @@ pub(super) fn attempt(
     let mut error = result.err().and_then(|cause| error(attempt, cause));
     error.iter_mut().for_each(|error| redact_error(error, &redactor));
     progress.warnings.iter_mut().for_each(|warning| *warning = redactor.message(warning));
-    let mut output = match &attempt.private.work {
-        Some(Work::Copy(_)) => copy_output(attempt, &progress, status, error.as_ref(), now),
-        _ => output
+    let mut output = match attempt.is_copy() {
+        true => copy_output(attempt, &progress, status, error.as_ref(), now),
+        false => output
             .or_else(|| serde_json::from_str(attempt.tasks.last().and_then(Task::text)?).ok())
             .unwrap_or(json!({})),
     };
@@ -93,13 +93,7 @@ fn error(attempt: &Attempt, cause: Cause) -> Option<ActivityError> {
             } else {
                 format!("Failure happened on '{}' side. ", failure.side)
             };
-            let code = match attempt.private.work {
-                Some(Work::Copy(_)) => "2200",
-                Some(Work::Web(_) | Work::WebHook(_)) => "2108",
-                Some(Work::Function(_)) => "3608",
-                Some(Work::Procedure(_)) => "2402",
-                _ => "2100",
-            };
+            let code = attempt.rules.map_or("", |rules| rules.error_code);
             (
                 code,
                 format!("{side}ErrorCode={}, {}{}", failure.code, failure.message, rows_left(attempt)),

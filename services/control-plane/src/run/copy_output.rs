@@ -1,6 +1,5 @@
 //! A Copy's output, in Data Factory's form.
 
-use gristmill_definitions::Work;
 use gristmill_proto::v1::{ActivityError, CopyPlan, Progress, Status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
@@ -41,7 +40,7 @@ pub(super) fn copy_output(
     now: Timestamp,
 ) -> Value {
     let Attempt { record, private, .. } = attempt;
-    let Some(Work::Copy(work)) = &private.work else { return Value::Null };
+    let Some(work) = &private.work else { return Value::Null };
     let unplanned = CopyPlan::default();
     let plan = attempt.plan().unwrap_or(&unplanned);
     let seconds = now.duration_since(record.started).as_secs_f64().max(0.001);

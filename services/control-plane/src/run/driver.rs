@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gristmill_definitions::{Pipeline, Work};
+use gristmill_definitions::Pipeline;
 use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{Failure, Permit, PipelineRun, Progress, Status, TaskKey};
@@ -227,7 +227,10 @@ fn ticket(parts: &Parts, run: &Run, place: Place, events: mpsc::UnboundedSender<
         task: run.task(place, &parts.settings.callbacks)?,
         runtime: attempt.private.runtime.clone(),
         affinity: attempt.record.id.clone(),
-        shelf: matches!(attempt.private.work, Some(Work::Copy(_)))
+        shelf: attempt
+            .tasks
+            .first()
+            .is_some_and(|task| task.step == Step::Plan)
             .then(|| Shelf { run_id: run.record.id.clone(), instance: run.instance(place.0) }),
         report: Box::new(move |report| drop(events.send(Event::Task(place, Box::new(report))))),
     })

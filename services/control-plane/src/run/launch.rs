@@ -56,7 +56,7 @@ impl Launch<'_> {
                 return Prepared { run: Err(vec![problem("pipeline", "$", message)]), notes: Vec::new() };
             }
         };
-        let report = version.verdict(pipeline, parts.checker);
+        let report = version.verdict(pipeline);
         let mut problems = report.obstacles();
         let parameters = pipeline.bind(arguments).unwrap_or_else(|errors| {
             problems.extend(

@@ -114,8 +114,9 @@ impl Sight<'_> {
         let mut around = self.run.frames(self.frame).map(Some).chain([None]);
         around.find_map(|frame| self.ledger.last(frame, activity)).or_else(|| {
             let activities = &self.ledger.pipeline.activities;
-            let container =
-                self.find(activities[activity].parent.filter(|&outer| !activities[outer].is("ForEach"))?)?;
+            let container = self.find(activities[activity].parent.filter(|&outer| {
+                activities[outer].container() != gristmill_definitions::description::Bodies::ForEach
+            })?)?;
             let iteration = self.run.attempts[container].private.iteration;
             self.ledger.last(Some(Frame { container, iteration }), activity)
         })

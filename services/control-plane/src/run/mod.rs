@@ -141,7 +141,11 @@ pub(crate) async fn recover(parts: &Arc<Parts>) -> Result<()> {
             if !versions.contains_key(&definitions) {
                 versions.insert(
                     definitions.clone(),
-                    Version::new(Some(definitions.clone()), store.definitions(&definitions).await?),
+                    Version::new(
+                        Some(definitions.clone()),
+                        store.definitions(&definitions).await?,
+                        parts.registry,
+                    ),
                 );
             }
             drivers.push(enlist(parts, versions[&definitions].clone(), run));

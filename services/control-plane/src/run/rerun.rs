@@ -129,7 +129,7 @@ impl<'a> Rerun<'a> {
         let (parts, version, id) = (self.parts, self.version, Uuid::new_v4().to_string());
         // The definitions no longer ask for its work.
         let Ok(pipeline) = version.factory.pipeline(&last.pipeline) else { return Ok(None) };
-        if let Some(problems) = Problem::summary(&version.verdict(pipeline, parts.checker).obstacles()) {
+        if let Some(problems) = Problem::summary(&version.verdict(pipeline).obstacles()) {
             return Err(Hindrance::Refused(format!(
                 "The child '{}' cannot run again. {problems}",
                 pipeline.name

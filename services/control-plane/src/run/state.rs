@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use gristmill_definitions::description::{Steps, WorkRules};
 use gristmill_definitions::{Control, Policy, Work};
 use gristmill_proto::v1::{
     ActivityError, Checkpoint, CopyPlan, Failure, InvokedBy, Permit, Progress, RunOptions, Sample, Status,
@@ -81,6 +82,8 @@ pub(crate) struct Frame {
 pub(crate) struct Attempt {
     pub record: ActivityRecord,
     pub private: Private,
+    /// Those of its type, if workers run it. They come from the definitions, and are not stored.
+    pub rules: Option<&'static WorkRules>,
     /// Empty once it has ended.
     pub tasks: Vec<Task>,
     /// What `activity('name')` gives, once it has ended and an expression has asked.
@@ -123,7 +126,7 @@ pub(crate) struct ActivityRecord {
 #[serde(default)]
 pub(crate) struct Private {
     /// Evaluated once, so that a task which is dispatched again does the same. Dropped at the end.
-    pub work: Option<Work>,
+    pub work: Option<Box<Work>>,
     pub policy: Policy,
     pub runtime: Option<String>,
     /// Texts to keep out of messages.
@@ -164,7 +167,7 @@ pub(crate) struct Callback {
 /// How far a binary copy came.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Resume {
-    pub work: Option<Work>,
+    pub work: Option<Box<Work>>,
     pub plan: CopyPlan,
     /// One for each split.
     pub checkpoints: Vec<Option<Checkpoint>>,
@@ -282,6 +285,10 @@ impl Attempt {
         self.record.started.checked_add(self.private.policy.timeout).unwrap_or(Timestamp::MAX)
     }
 
+    pub fn is_copy(&self) -> bool {
+        self.rules.is_some_and(|rules| rules.steps == Steps::Copy)
+    }
+
     pub fn plan(&self) -> Option<&CopyPlan> {
         match &self.tasks.first()?.result {
             Some(Ok(Done::Plan(plan))) => Some(plan),
@@ -313,7 +320,10 @@ impl Attempt {
             _ if task.changes_source => false,
             Step::Command if self.tasks.iter().any(|task| task.state.is_some()) => true,
             Step::Command | Step::Lookup | Step::Transfer(_)
-                if self.private.work.as_ref().is_some_and(Work::runs_command) =>
+                if self
+                    .rules
+                    .zip(self.private.work.as_ref())
+                    .is_some_and(|(rules, work)| !(rules.is_repeatable)(work)) =>
             {
                 false
             }

@@ -5,7 +5,7 @@
 //! copy that moves files then clears each split. A preparation that may remove data starts after the
 //! transfers, as soon as one of them has an answer from the source.
 
-use gristmill_definitions::Work;
+use gristmill_definitions::description::Steps;
 use gristmill_proto::WORKER_LOST;
 use gristmill_proto::v1::Failure;
 use jiff::{SignedDuration, Timestamp};
@@ -36,12 +36,10 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
     };
     let awaits_callback = attempt.private.callback.as_ref().is_some_and(|callback| callback.body.is_none());
     // What has been published has succeeded, even if it was told to stop meanwhile.
-    if !awaits_callback
+    let has_finished = !awaits_callback
         && last.is_some_and(|task| is_last(task.step))
-        && attempt.tasks.iter().all(|task| task.text().is_some() || task.step == Step::Plan)
-    {
-        return Next::End(Ok(()));
-    } else if attempt.transfers().any(|task| matches!(task.result, Some(Ok(Done::Committed)))) {
+        && attempt.tasks.iter().all(|task| task.text().is_some() || task.step == Step::Plan);
+    if has_finished || attempt.transfers().any(|task| matches!(task.result, Some(Ok(Done::Committed)))) {
         return Next::End(Ok(()));
     }
     if let Some(stopping) = &attempt.private.stopping {
@@ -78,10 +76,10 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         return Next::Wait(deadline);
     }
     match last.map(|task| task.step) {
-        None => Next::Add(vec![match attempt.private.work {
-            Some(Work::Copy(_)) | None => Step::Plan,
-            Some(Work::Lookup(_)) => Step::Lookup,
-            Some(_) => Step::Command,
+        None => Next::Add(vec![match attempt.rules.map(|rules| rules.steps) {
+            Some(Steps::Copy) | None => Step::Plan,
+            Some(Steps::Lookup) => Step::Lookup,
+            Some(Steps::Command | Steps::Callback) => Step::Command,
         }]),
         Some(Step::Plan) if splits == 0 => Next::End(Ok(())),
         Some(Step::Plan) if attempt.plan().is_some_and(|plan| !plan.prepares_once) => {

@@ -41,8 +41,7 @@ pub(super) async fn forget(
     }
     for &position in &changes.attempts {
         let record = &run.attempts[position].record;
-        if record.kind.eq_ignore_ascii_case("Copy") && record.status.has_ended() && record.retry_at.is_none()
-        {
+        if run.attempts[position].is_copy() && record.status.has_ended() && record.retry_at.is_none() {
             let delete = query("DELETE FROM pages WHERE run_id = $1 AND instance = $2");
             delete.bind(&run.record.id).bind(run.instance(position)).execute(&mut **transaction).await?;
         }

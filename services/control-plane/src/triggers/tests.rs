@@ -21,7 +21,7 @@ impl Server {
     async fn open(folder: TempDir) -> Self {
         let state = Location::Sqlite(folder.path().join("state.db"));
         let store = Store::open(&state, Mode::Server, Default::default()).await.unwrap();
-        let parts = Parts::load(store, Default::default(), |_| Vec::new()).await.unwrap();
+        let parts = Parts::load(store, Default::default(), gristmill_activities::registry()).await.unwrap();
         Self { folder, parts }
     }
 
@@ -64,7 +64,11 @@ impl Server {
         turn(&self.parts).await.before_publishing("f", at(now)).await.unwrap();
         self.parts
             .catalog
-            .publish(&self.parts.store, "f", Version::new(Some(Uuid::new_v4().to_string()), sources))
+            .publish(
+                &self.parts.store,
+                "f",
+                Version::new(Some(Uuid::new_v4().to_string()), sources, self.parts.registry),
+            )
             .await
             .unwrap();
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use gristmill_connector::{Context, Piece, Result, Scratch, Source};
+use gristmill_connector_api::{Context, Piece, Result, Scratch, Source};
 use gristmill_rows::Translator;
 use tokio::task::spawn_blocking;
 
@@ -18,7 +18,8 @@ pub(super) async fn survey(
     translator: &Arc<Translator>,
 ) -> Result<()> {
     // What it reads is not copied, so it is not counted.
-    let context = Context { meter: Arc::default(), shelf: Arc::new(Scratch::default()), ..context.clone() };
+    let context =
+        Context { meter: Arc::default(), page_store: Arc::new(Scratch::default()), ..context.clone() };
     let mut file_path = String::new();
     for split in source.plan(&context, 1).await? {
         let mut pieces = source.read(&context, &split).await?;

@@ -7,8 +7,8 @@ use std::sync::{Arc, LazyLock};
 use std::thread::available_parallelism;
 
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
-use gristmill_connectors::copy::CopySettings;
+use gristmill_activities::copy::CopySettings;
+use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
 use gristmill_rows::{Mapped, Rows, Translator};
 use look_ahead::Held;
 use tokio::sync::mpsc::Sender;

@@ -9,6 +9,7 @@ pub use expectation::Expectation;
 use gristmill_expression::to_text;
 use serde_json::{Value, json};
 
+use crate::description::Registry;
 use crate::document::Document;
 use crate::factory::Factory;
 use crate::isolation::Overridden;
@@ -30,7 +31,12 @@ pub struct Case {
 
 impl Case {
     /// The case in `file`, which lies in `folder`. It lays its own overrides over those of `sources`.
-    pub fn read(file: &SourceFile, folder: &Path, sources: &Sources) -> Result<Self, Vec<Problem>> {
+    pub fn read(
+        file: &SourceFile,
+        folder: &Path,
+        sources: &Sources,
+        registry: &'static Registry,
+    ) -> Result<Self, Vec<Problem>> {
         let (document, inspection) = (file.parse().map_err(|problem| vec![problem])?, Inspection::new());
         let case = inspection.open(&document);
         case.accept(&["description"]);
@@ -53,7 +59,7 @@ impl Case {
             overrides: Some(SourceFile::new(&file.path, merged.value.to_string())),
             ..sources.clone()
         };
-        let factory = Factory::new(&sources);
+        let factory = Factory::new(&sources, registry);
         for problem in factory.problems.iter().filter(|problem| problem.file == file.path) {
             inspection.report(relocate(problem, &merged, &layers));
         }

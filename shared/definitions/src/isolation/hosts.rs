@@ -7,8 +7,8 @@ use gristmill_expression::{same_name, to_text};
 use serde_json::Value;
 use url::Url;
 
+use crate::description::{Address, Entra};
 use crate::document::member;
-use crate::store_types::{Address, Entra};
 
 /// Every setting that is read for an address, and that may be kept as a secret.
 pub const ADDRESS_SETTINGS: [&str; 6] =

@@ -5,8 +5,6 @@
 //! allowed. It refuses whatever it cannot place.
 
 mod hosts;
-#[cfg(test)]
-mod tests;
 
 use gristmill_expression::same_name;
 pub use hosts::ADDRESS_SETTINGS;
@@ -14,8 +12,8 @@ use hosts::{Host, Settings};
 use serde_json::Value;
 
 use crate::credential::DEFINITION;
+use crate::description::{Entra, Registry};
 use crate::document::{ResolvedDataset, ResolvedLinkedService, member};
-use crate::store_types::{Entra, StoreType};
 use crate::work::Work;
 
 #[derive(Clone, Debug, Default)]
@@ -23,6 +21,7 @@ pub struct Isolation {
     pub overridden: Overridden,
     pub allowed_hosts: Vec<String>,
     pub token_endpoints: TokenEndpoints,
+    pub registry: &'static Registry,
 }
 
 /// By name.
@@ -94,19 +93,26 @@ impl<'a> Contact<'a> {
     }
 }
 
-/// No arm may be a wildcard: new work must say what it connects to.
+/// Every part is named, so that a new one must say whether it is connected to.
 fn contacts(work: &mut Work) -> Vec<Contact<'_>> {
-    let (datasets, stores) = match work {
-        Work::Copy(own) => {
-            (vec![&mut own.source, &mut own.sink], vec![&mut own.log_store, &mut own.redirect_store])
-        }
-        Work::Lookup(own) | Work::Metadata(own) | Work::Validation(own) => (vec![&mut own.dataset], vec![]),
-        Work::Script(own) | Work::Procedure(own) => (vec![], vec![&mut own.linked_service]),
-        Work::Delete(own) => (vec![&mut own.dataset], vec![&mut own.log_store]),
-        Work::Web(own) | Work::WebHook(own) | Work::Function(own) => (vec![], vec![&mut own.linked_service]),
-    };
-    let datasets = datasets.into_iter().flatten().map(Contact::of_dataset);
-    datasets.chain(stores.into_iter().flatten().map(Contact::of)).collect()
+    let Work {
+        source,
+        sink,
+        dataset,
+        linked_service,
+        log_store,
+        redirect_store,
+        kind: _,
+        type_properties: _,
+        has_store: _,
+        datasets: _,
+        linked_services: _,
+        base_folder: _,
+    } = work;
+    let datasets = [source, sink, dataset].into_iter().flatten().map(Contact::of_dataset);
+    datasets
+        .chain([linked_service, log_store, redirect_store].into_iter().flatten().map(Contact::of))
+        .collect()
 }
 
 fn is_among(names: &[String], name: &str) -> bool {
@@ -147,10 +153,8 @@ impl Isolation {
         for Contact { store, kind } in self.contacts(&mut work) {
             self.check_store(&store.name, &kind, &store.type_properties.value)?;
         }
-        if let Work::Web(own) | Work::WebHook(own) | Work::Function(own) = &work
-            && !own.has_store
-        {
-            let settings = &own.type_properties.value;
+        if work.has_store == Some(false) {
+            let settings = &work.type_properties.value;
             self.check_url(&Settings(settings).text("url").unwrap_or_default())?;
             self.check_sign_in(
                 Subject::Activity,
@@ -168,7 +172,7 @@ impl Isolation {
 
     fn check_store(&self, name: &str, kind: &str, settings: &Value) -> Result<(), Refusal> {
         let (subject, settings) = (Subject::LinkedService(name), Settings(settings));
-        let known = StoreType::named(kind).ok_or_else(|| subject.refusal("reach", None))?;
+        let known = self.registry.store(kind).ok_or_else(|| subject.refusal("reach", None))?;
         settings
             .hosts(known.address)
             .into_iter()

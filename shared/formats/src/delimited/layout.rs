@@ -2,7 +2,7 @@
 //! between columns, and a title above the header. It departs from the dataset only where those
 //! lines, or the columns that the definition names, leave no doubt.
 
-use gristmill_connector::{Error, Meter, Result};
+use gristmill_connector_api::{Error, Meter, Result};
 
 use super::Settings;
 use super::title::{self, Line, Opening};

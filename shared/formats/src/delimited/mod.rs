@@ -9,7 +9,7 @@ mod tokenizer;
 mod usual;
 mod writer;
 
-use gristmill_connector::Dataset;
+use gristmill_connector_api::Dataset;
 use gristmill_definitions::{Document, Properties};
 pub(crate) use reader::read;
 pub(crate) use writer::Writer;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 
-use gristmill_connector::{Error, Meter, Piece, Result};
+use gristmill_connector_api::{Error, Meter, Piece, Result};
 use gristmill_rows::{
     InterimType, Layout, MOST_COLUMNS, Origin, RejectedRow, RowError, RowPlace, Rows, Unit, assemble,
 };

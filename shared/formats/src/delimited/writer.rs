@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use gristmill_connector::{Error, Result};
+use gristmill_connector_api::{Error, Result};
 use gristmill_rows::{Cell, Column, RejectedRow, Rows, TRUNCATION_REMEDY};
 use rayon::prelude::*;
 

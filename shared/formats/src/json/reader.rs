@@ -1,6 +1,6 @@
 //! Cuts JSON text into records, which stay text so that no number is rounded.
 
-use gristmill_connector::{Piece, Result};
+use gristmill_connector_api::{Piece, Result};
 use gristmill_definitions::json_remedy;
 use gristmill_rows::{
     Cell, ColumnBuilder, InterimType, Origin, RejectedRow, RowError, RowPlace, Rows, Unit, Walked, Walker,

@@ -1,6 +1,6 @@
 //! Writes one record on each line.
 
-use gristmill_connector::Result;
+use gristmill_connector_api::Result;
 use gristmill_definitions::Properties;
 use gristmill_rows::{Cell, Column, Layout, RejectedRow, Rows};
 

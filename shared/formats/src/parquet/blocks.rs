@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 
 use bytes::Bytes;
-use gristmill_connector::{Result, Scratch};
+use gristmill_connector_api::{Result, Scratch};
 
 pub(super) const BLOCK: u64 = 1 << 18;
 const IN_MEMORY: usize = 128;

@@ -6,7 +6,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{Date32Type, Decimal256Type, Float16Type};
 use arrow_array::{Array, ArrayRef};
 use arrow_schema::{DataType, Field, TimeUnit};
-use gristmill_connector::{Error, Result};
+use gristmill_connector_api::{Error, Result};
 use gristmill_expression::time::{MAX_TICKS, TICKS_PER_DAY, UNIX_EPOCH_TICKS};
 use gristmill_rows::{Cell, Column, ColumnBuilder, InterimType, Nanoseconds, TimeStorage, parse_decimal};
 

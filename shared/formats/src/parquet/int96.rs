@@ -26,7 +26,7 @@ const KEY: &str = "gristmill.int96";
 
 pub(super) fn field(name: &str, is_utc: bool) -> Field {
     Field::new(name, DataType::FixedSizeBinary(WIDTH as i32), true)
-        .with_metadata([(KEY, if is_utc { "UTC" } else { "" })])
+        .with_metadata([(KEY.to_owned(), if is_utc { "UTC" } else { "" }.to_owned())].into())
 }
 
 /// The type in which Arrow reads the field, if it is INT96.

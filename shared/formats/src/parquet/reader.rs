@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use gristmill_connector::{Error, Piece, Result};
+use gristmill_connector_api::{Error, Piece, Result};
 use gristmill_rows::{Layout, Origin, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{

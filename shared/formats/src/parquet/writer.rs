@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema, SchemaRef};
-use gristmill_connector::{Error, Result};
+use gristmill_connector_api::{Error, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{
     Cell, Column, ColumnError, Digits, InterimType, RejectedRow, Rows, TimeStorage, assemble,

@@ -154,7 +154,7 @@ pub(super) fn record(field: &mut Field, culture: Option<&Culture>, spelling: Spe
     ];
     for (key, value) in notes {
         if let Some(value) = value {
-            field.metadata_mut().insert(key, value);
+            field.metadata_mut().insert(key.to_owned(), value.to_owned());
         }
     }
 }

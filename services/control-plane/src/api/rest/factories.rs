@@ -74,7 +74,11 @@ impl Call {
                     !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric())
                 }) =>
             {
-                Version::new(None, Sources { folder: Default::default(), files: Vec::new(), overrides: None })
+                Version::new(
+                    None,
+                    Sources { folder: Default::default(), files: Vec::new(), overrides: None },
+                    self.api.0.registry,
+                )
             }
             None => {
                 return Err(Status::invalid_argument(

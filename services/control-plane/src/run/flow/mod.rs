@@ -65,7 +65,10 @@ fn earliest(left: Option<Timestamp>, right: Option<Timestamp>) -> Option<Timesta
 }
 
 impl<'a> Flow<'a> {
-    pub fn new(factory: &'a Factory, pipeline: &'a Pipeline, run: Run) -> Self {
+    pub fn new(factory: &'a Factory, pipeline: &'a Pipeline, mut run: Run) -> Self {
+        for attempt in &mut run.attempts {
+            attempt.rules = attempt.private.work.as_ref().and_then(|work| factory.registry.rules_of(work));
+        }
         let mut flow = Self {
             factory,
             facts: begin::facts(factory, pipeline, &run),

@@ -139,7 +139,7 @@ fn model(list: &[Node], place: &str, story: &mut Story) -> bool {
 
 fn factory(activities: Value) -> Factory {
     let files = vec![SourceFile::new("pipeline/p.json", json!({"activities": activities}).to_string())];
-    Factory::new(&Sources { folder: "/".into(), files, overrides: None })
+    Factory::new(&Sources { folder: "/".into(), files, overrides: None }, gristmill_activities::registry())
 }
 
 /// What the store would hold. It gets only what the flow says has changed.

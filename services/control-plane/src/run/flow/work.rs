@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use gristmill_definitions::{Work, same_name};
+use gristmill_definitions::same_name;
 use gristmill_expression::{member, to_text};
 use gristmill_proto::WORKER_LOST;
 use gristmill_proto::v1::task_result::Outcome;
@@ -24,8 +24,7 @@ pub(in crate::run) type Place = (usize, usize);
 
 /// A WebHook's result and output, once it has been called back.
 fn called_back(attempt: &Attempt) -> Option<(Result<(), Cause>, Value)> {
-    let (Some(Work::WebHook(work)), body) =
-        (&attempt.private.work, attempt.private.callback.as_ref()?.body.as_ref()?)
+    let (Some(work), body) = (&attempt.private.work, attempt.private.callback.as_ref()?.body.as_ref()?)
     else {
         return None;
     };

@@ -1,0 +1,42 @@
+//! What the activities that send a command to a database share.
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{Command, Connector, LinkedService};
+use gristmill_definitions::description::Setting;
+use gristmill_definitions::{Given, Inspection, Properties, Resolver, Work, choose_database};
+use gristmill_stores::registry::open_store;
+
+pub(crate) const DATABASE: &[Setting] =
+    &[Setting::text("database", "In Fabric, the database on the connection's server.")];
+
+type Made = Option<Arc<dyn Command>>;
+
+pub(crate) fn resolve(resolver: &mut Resolver, given: Given) -> Work {
+    let (connection, mut type_properties) = (resolver.connection(given.definition), given.settings);
+    let mut linked_service = resolver.store_of(&connection, "AzureSqlDatabase");
+    linked_service.iter_mut().for_each(|store| choose_database(&mut type_properties, store));
+    Work { type_properties, linked_service, ..Work::default() }
+}
+
+/// `refusal` is reported at `key`, after the linked service's name, if its store makes no such command.
+pub(crate) fn command(
+    work: &Work,
+    settings: &Properties,
+    inspection: &Inspection,
+    (key, refusal): (&str, &str),
+    make: fn(&dyn Connector, &LinkedService, &Properties) -> Made,
+) -> Made {
+    let Some((connector, store)) =
+        work.linked_service.as_ref().and_then(|store| open_store(inspection, store))
+    else {
+        settings.accept_all();
+        return None;
+    };
+    let command = make(connector, &store, settings);
+    if command.is_none() {
+        [settings, &store.type_properties].iter().for_each(|properties| properties.accept_all());
+        settings.invalid(key, format!("'{}' {refusal}", store.name));
+    }
+    command
+}

@@ -1,0 +1,35 @@
+//! The activities, one folder each, and the [`registry`] that lists them with the stores and formats.
+//!
+//! Each folder has an activity's description, and how its references are followed. One that touches
+//! no store ends as a `Control` for the control plane. Any other also reads its `Work` into what a
+//! worker runs, for `validate` and for a run alike. The other modules hold what several share.
+
+mod append_variable;
+mod azure_function;
+pub mod copy;
+mod database;
+mod dataset;
+mod delete;
+mod execute_pipeline;
+mod fail;
+mod filter;
+mod for_each;
+mod get_metadata;
+mod if_condition;
+pub mod log;
+pub mod lookup;
+mod metadata;
+mod registry;
+mod request;
+mod script;
+mod set_variable;
+mod stored_procedure;
+mod switch;
+mod until;
+mod validation;
+mod values;
+mod wait;
+mod web;
+mod web_hook;
+
+pub use registry::{command, registry};

@@ -1,0 +1,37 @@
+//! Lets the formats, which block, wait for stores and streams.
+
+use gristmill_connector_api::{Error, Result};
+use tokio::runtime::Handle;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+#[derive(Clone)]
+pub struct Bridge {
+    runtime: Handle,
+    abandoned: CancellationToken,
+}
+
+impl Bridge {
+    /// Runs `work` on a thread. When the future is dropped, the work's next wait fails.
+    pub async fn run<T: Send + 'static>(work: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {
+        let bridge = Self { runtime: Handle::current(), abandoned: CancellationToken::new() };
+        let _guard = bridge.abandoned.clone().drop_guard();
+        tokio::task::spawn_blocking(move || work(bridge)).await?
+    }
+
+    pub fn wait<F: Future>(&self, future: F) -> Result<F::Output> {
+        let output = self.runtime.block_on(self.abandoned.run_until_cancelled(future));
+        output.ok_or_else(abandoned)
+    }
+
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> AbortOnDropHandle<T> {
+        AbortOnDropHandle::new(self.runtime.spawn(future))
+    }
+}
+
+pub fn abandoned() -> Error {
+    Error::system("Cancelled", "The copy was stopped.")
+}

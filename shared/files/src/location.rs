@@ -1,0 +1,71 @@
+//! Where a dataset's files are.
+
+use gristmill_connector_api::Dataset;
+use gristmill_definitions::{Properties, same_name};
+
+use super::path::{join, split, tidy, url_path};
+use super::store::StoreSettings;
+
+pub(super) struct Location<'a> {
+    /// The container or the like, where the dataset names it apart.
+    pub container: String,
+    /// From the store's root, so with the container.
+    pub folder: String,
+    pub file_name: Option<String>,
+    /// Whether there is a file name, even one that only a run will know.
+    pub names_a_file: bool,
+    pub legacy: bool,
+    /// Where these were read.
+    pub properties: Properties<'a>,
+}
+
+impl<'a> Location<'a> {
+    pub fn of(dataset: &Dataset<'a>) -> Self {
+        let legacy = !gristmill_formats::DATASET_TYPES.iter().any(|format| same_name(format, dataset.kind));
+        let properties =
+            if legacy { dataset.type_properties.clone() } else { dataset.type_properties.object("location") };
+        properties.accept(&["type"]);
+        let containers = ["container", "fileSystem", "bucketName"].map(|key| properties.nonempty_text(key));
+        let container = tidy(&containers.into_iter().flatten().next().unwrap_or_default());
+        // Amazon's legacy dataset has the two in one, and so has HTTP's, where an override replaces its server.
+        let key = properties
+            .text("key")
+            .or_else(|| properties.text("relativeUrl").map(|url| url_path(&url)))
+            .unwrap_or_default();
+        let (above, own) = split(&key);
+        let folder = join(&container, &tidy(&properties.text("folderPath").unwrap_or(above.to_owned())));
+        let file_name = Some(tidy(&properties.text("fileName").unwrap_or(own.to_owned())))
+            .filter(|name| !name.is_empty());
+        let names_a_file = file_name.is_some()
+            || properties.is_deferred("fileName")
+            || properties.is_deferred("relativeUrl");
+        Self { container, folder, file_name, names_a_file, legacy, properties }
+    }
+
+    /// Whether its folder or its file's name is meant as a wildcard. Only the legacy datasets are
+    /// documented to take one, but people write a `*` in the others too.
+    pub fn is_pattern(&self, part: &str) -> bool {
+        !self.properties.has("relativeUrl") && (part.contains('*') || (self.legacy && part.contains('?')))
+    }
+
+    /// Accepts what tunes SFTP, FTP and HTTP, since an override may have replaced those with another store.
+    pub fn accept_transport(&self, source: &Properties, store: &Properties) {
+        store.accept(&["type", "disableMetricsCollection", "disableChunking", "useBinaryTransfer"]);
+        let is_http = self.properties.text("type").is_some_and(|kind| same_name(&kind, "HttpServerLocation"));
+        if is_http || self.properties.has("relativeUrl") {
+            let request =
+                ["requestMethod", "requestBody", "additionalHeaders", "requestTimeout", "httpRequestTimeout"];
+            [source, store, &self.properties].iter().for_each(|settings| settings.accept(&request));
+        }
+    }
+
+    /// Reports it if the store has no place for `folder`, which comes from this location.
+    pub fn check(&self, store: &dyn StoreSettings, folder: &str) {
+        let known = !["container", "fileSystem", "bucketName", "folderPath"]
+            .iter()
+            .any(|key| self.properties.is_deferred(key));
+        if let Some(cause) = store.refuse_folder(folder).filter(|_| known) {
+            self.properties.invalid("", cause);
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! A store's files as a source: their settings, and the steps of a copy.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::{StreamExt, TryStreamExt, stream};
+use gristmill_connector_api::{
+    Context, Dataset, Error, Fidelity, FileHeader, Gives, Piece, Pieces, Result, Source, SourceShape, Split,
+    produce,
+};
+use gristmill_definitions::Properties;
+use gristmill_formats::{Emit, ReadFormat};
+use gristmill_rows::Translator;
+
+use super::bridge::Bridge;
+use super::location::Location;
+use super::path::{below, split, tidy};
+use super::planning::{Part, plan};
+use super::reading::{Reading, Remote};
+use super::selection::Selection;
+use super::store::{CHANGED, REQUESTS_AT_ONCE, StoreSettings, changed, is_not_found};
+
+#[derive(Clone)]
+pub struct FileSource {
+    store: Arc<dyn StoreSettings>,
+    pub(super) selection: Selection,
+    pub format: ReadFormat,
+    /// `deleteFilesAfterCompletion`.
+    pub(super) moves: bool,
+    /// Set when `key=value` folders below it become columns.
+    partition_root: Option<String>,
+}
+
+impl FileSource {
+    pub fn from_settings(
+        store: Arc<dyn StoreSettings>,
+        dataset: &Dataset,
+        source: &Properties,
+    ) -> Option<Self> {
+        let (location, settings) = (Location::of(dataset), source.object("storeSettings"));
+        location.accept_transport(source, &settings);
+        let selection = Selection::from_settings(&location, source, &settings, true);
+        if !["wildcardFolderPath", "prefix"].iter().any(|key| settings.is_deferred(key)) {
+            location.check(store.as_ref(), &selection.root);
+        }
+        let moves = settings.flag("deleteFilesAfterCompletion") == Some(true);
+        let stated_root = settings.nonempty_text("partitionRootPath").map(|path| tidy(&path));
+        let discovers = settings.flag("enablePartitionDiscovery") == Some(true);
+        let partition_root = discovers.then(|| stated_root.unwrap_or(selection.root.clone()));
+        let format = ReadFormat::from_settings(dataset, source)?;
+        if moves && format.gives() != Gives::Bytes {
+            let message =
+                "As in Data Factory, only a binary copy moves files. Remove this, or use Binary datasets.";
+            settings.invalid("deleteFilesAfterCompletion", message);
+        }
+        Some(Self { store, selection, format, moves, partition_root })
+    }
+
+    pub fn relative<'a>(&self, path: &'a str) -> &'a str {
+        if path == self.selection.root { "" } else { below(&self.selection.root, path).unwrap_or(path) }
+    }
+
+    /// Adds the columns that the file's folders name.
+    fn partitions(&self, path: &str) -> Result<Option<Translator>> {
+        let (Some(root), Gives::Rows(shape)) = (&self.partition_root, self.format.gives()) else {
+            return Ok(None);
+        };
+        let folder = split(path).0;
+        let without_container = folder.split_once('/').and_then(|(_, rest)| below(root, rest));
+        let folders = below(root, folder).or(without_container).ok_or_else(|| {
+            Error::user(
+                "InvalidPartitionRootPath",
+                format!("'{path}' is not below the 'partitionRootPath', '{root}'. Change it."),
+            )
+        })?;
+        // Hive and Spark escape both parts, and have a word for null.
+        let decode = |text| {
+            percent_encoding::percent_decode_str(text).decode_utf8().map_or(text.to_owned(), String::from)
+        };
+        let pairs = folders.split('/').filter_map(|name| name.split_once('='));
+        let columns = pairs.map(|(key, value)| {
+            (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)))
+        });
+        Ok(Some(Translator::adding(shape, columns.collect())))
+    }
+
+    pub(super) fn decode(&self, file: Arc<Remote>, header: FileHeader, emit: Emit) -> Result<()> {
+        let (path, meter) = (file.info.path.clone(), file.meter.clone());
+        let partitions = self.partitions(&path)?;
+        self.format.read(file, &path, header, &meter, &mut |piece| match (piece, &partitions) {
+            (Piece::Rows(rows), Some(partitions)) => {
+                let mapped = partitions.apply(rows, "")?;
+                if !mapped.rejected.is_empty() {
+                    emit(Piece::Rejected(mapped.rejected))?;
+                }
+                mapped.batches.into_iter().try_for_each(|rows| emit(Piece::Rows(rows)))
+            }
+            (piece, _) => emit(piece),
+        })
+    }
+}
+
+#[async_trait]
+impl Source for FileSource {
+    fn shape(&self) -> SourceShape {
+        let single_file = self.selection.is_one_file() && !self.format.is_archive();
+        SourceShape {
+            gives: self.format.gives(),
+            from_files: true,
+            single_file,
+            unpacks: self.format.unpacks(),
+            partitioned: false,
+            table_name: None,
+        }
+    }
+
+    fn refuse(&self, fidelity: Fidelity) -> Option<String> {
+        let traits = self.store.traits();
+        let cause = if fidelity.attributes && !traits.has_attributes {
+            "The source's store has no attributes: Amazon S3, Blob, Data Lake Gen2 and Azure Files do."
+        } else if fidelity.keeps_access() && !traits.has_acls {
+            "The source's store has no ACLs: Data Lake Gen1 and Gen2 do."
+        } else if fidelity.keeps_access() && !self.format.is_verbatim() {
+            "Access control is kept only for files that are copied as they are, without compression."
+        } else {
+            return None;
+        };
+        Some(cause.to_owned())
+    }
+
+    async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {
+        let (source, store, context) = (self.clone(), self.store.connect(context).await?, context.clone());
+        Bridge::run(move |bridge| plan(&source, store.as_ref(), &context, &bridge, most)).await
+    }
+
+    async fn read(&self, context: &Context, split: &Split) -> Result<Pieces> {
+        let (source, context, part) = (self.clone(), context.clone(), Part::of(split)?);
+        let store = self.store.connect(&context).await?;
+        Ok(produce(|output| {
+            Bridge::run(move |bridge| Reading { source, store, context, bridge }.run(part, &output))
+        }))
+    }
+
+    fn clears(&self) -> bool {
+        self.moves
+    }
+
+    async fn clear(&self, context: &Context, split: &Split) -> Result<()> {
+        let (store, part, confirmed) =
+            (self.store.connect(context).await?, Part::of(split)?, context.meter.checkpoint().clone());
+        let [paths, versions] = [part.files, part.versions].map(|list| list.read(context.page_store.clone()));
+        let files = paths.zip(versions).zip(stream::iter(0..));
+        let files = files.map(|((path, version), index)| Ok((index, path?, version?)));
+        let store = store.as_ref();
+        let delete = |(_, path, version): (u32, String, String)| async move {
+            let deleted = match store.read(&path, 0..0, None).await {
+                Ok((file, _)) if file.version == version => store.delete(&file).await,
+                found => found.and(Err(changed(&path))),
+            };
+            match deleted {
+                Err(error) if error.code == CHANGED => context
+                    .meter
+                    .warn(format!("'{path}' has changed since the copy began, and was not deleted.")),
+                Err(error) if !is_not_found(&error) => return Err(error),
+                _ => {}
+            }
+            Ok(())
+        };
+        files
+            .try_filter(|(index, ..)| std::future::ready(confirmed.has(*index)))
+            .try_for_each_concurrent(REQUESTS_AT_ONCE, delete)
+            .await
+    }
+}

@@ -1,0 +1,60 @@
+//! An answer's body in a temporary file. Formats need to seek, and few servers give ranges.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use gristmill_connector_api::{Error, Result, Scratch};
+use gristmill_formats::Stored;
+use http::{HeaderMap, StatusCode};
+use url::Url;
+
+use super::{Call, Session};
+
+pub struct Download {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    /// After any redirects.
+    pub url: Url,
+    body: Scratch,
+    size: u64,
+}
+
+fn cannot_keep(error: Error) -> Error {
+    Error::system("FileSystemOperationFailed", error.message)
+}
+
+impl Session {
+    /// A broken body is [retried](Self::retrying) like any other failure.
+    pub async fn download(&self, call: &Call) -> Result<Download> {
+        let keep = |mut response: reqwest::Response| async move {
+            let (mut body, mut size) = (Scratch::in_memory_up_to(0), 0);
+            while let Some(chunk) = self.within(call.timeout, response.chunk()).await? {
+                size += chunk.len() as u64;
+                body = tokio::task::spawn_blocking(move || body.append(&chunk).map(|_| body))
+                    .await?
+                    .map_err(cannot_keep)?;
+            }
+            let (status, headers, url) =
+                (response.status(), response.headers().clone(), response.url().clone());
+            Ok(Download { status, headers, url, body, size })
+        };
+        self.retrying(call, keep).await
+    }
+}
+
+impl Download {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+}
+
+impl Stored for Download {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, range: Range<u64>) -> Result<Bytes> {
+        let end = range.end.min(self.size);
+        self.body.read(range.start.min(end)..end).map(Bytes::from).map_err(cannot_keep)
+    }
+}

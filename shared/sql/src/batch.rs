@@ -1,0 +1,92 @@
+//! Gathers a query's rows into batches.
+
+use gristmill_connector_api::{Error, Meter, Piece, Result};
+use gristmill_rows::{
+    BATCH_BYTES, BATCH_ROWS, Cell, ColumnBuilder, InterimType, Layout, Origin, RejectedRow, RowError,
+    RowPlace, Rows, Unit, assemble,
+};
+use tokio::sync::mpsc::Sender;
+
+pub struct Batcher {
+    /// The table, or "the query".
+    name: String,
+    columns: Vec<(String, InterimType)>,
+    builders: Vec<ColumnBuilder>,
+    positions: Vec<u64>,
+    rejected: Vec<RejectedRow>,
+    bytes: usize,
+    /// Of the last row.
+    pub position: u64,
+    /// Whether the store's times have six decimals, so that a sink need not make room for seven.
+    pub in_microseconds: bool,
+}
+
+pub fn refuse_twins<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = std::collections::HashSet::new();
+    names.into_iter().find(|name| !seen.insert(*name)).map_or(Ok(()), |name| {
+        let message = format!("The query has two columns named '{name}'. Rename one with AS.");
+        Err(Error::user("DuplicateColumnName", message))
+    })
+}
+
+impl Batcher {
+    pub fn new(name: &str, columns: Vec<(String, InterimType)>) -> Self {
+        Self {
+            name: name.to_owned(),
+            builders: columns.iter().map(|(_, kind)| ColumnBuilder::new(*kind)).collect(),
+            columns,
+            positions: Vec::new(),
+            rejected: Vec::new(),
+            bytes: 0,
+            position: 0,
+            in_microseconds: false,
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.positions.len() + self.rejected.len() >= BATCH_ROWS || self.bytes >= BATCH_BYTES
+    }
+
+    /// Whether it has had every row that is wanted, and one more to show that there are more.
+    pub fn has_passed(&self, row_limit: Option<u64>) -> bool {
+        row_limit.is_some_and(|limit| self.position > limit)
+    }
+
+    /// A cell that is `None` rejects its row, with the message `unreadable`.
+    pub fn push(&mut self, cells: &[Option<Cell>], bytes: usize, unreadable: &str) -> Result<()> {
+        (self.position, self.bytes) = (self.position + 1, self.bytes + bytes);
+        let Some(index) = cells.iter().position(Option::is_none) else {
+            self.positions.push(self.position);
+            let mut pairs = self.builders.iter_mut().zip(cells.iter().flatten());
+            return Ok(pairs.try_for_each(|(builder, cell)| builder.push(*cell))?);
+        };
+        let column = Some(self.columns[index].0.clone());
+        let place = RowPlace { name: self.name.clone(), unit: Unit::Row, position: self.position, column };
+        let error =
+            RowError { code: "TypeConversionFailure".to_owned(), message: unreadable.to_owned(), place };
+        self.rejected.push(RejectedRow::new(error, cells.iter().map(|cell| cell.unwrap_or(Cell::Null))));
+        Ok(())
+    }
+
+    /// Sends what it holds, even if that is only the columns.
+    pub async fn send(&mut self, output: &Sender<Piece>, meter: &Meter) -> Result<()> {
+        let next = Self {
+            position: self.position,
+            in_microseconds: self.in_microseconds,
+            ..Self::new(&self.name, self.columns.clone())
+        };
+        let Self { name, columns, builders, positions, rejected, bytes, .. } = std::mem::replace(self, next);
+        meter.add_bytes(bytes as u64);
+        let arrays = builders.into_iter().zip(columns).map(|(builder, (name, _))| builder.finish(name));
+        let batch = assemble(arrays, positions.len())?;
+        let rows =
+            Rows { layout: Layout::Columns, batch, origin: Origin { name, unit: Unit::Row, positions } };
+        let send = async |piece| {
+            output.send(piece).await.map_err(|_| Error::system("Cancelled", "The rows are no longer wanted."))
+        };
+        if !rejected.is_empty() {
+            send(Piece::Rejected(rejected)).await?;
+        }
+        send(Piece::Rows(if self.in_microseconds { rows.in_microseconds()? } else { rows })).await
+    }
+}

@@ -1,0 +1,92 @@
+//! Amazon S3 and its compatibles, over the REST interface, signed by object_store. Its own client
+//! cannot name every key, nor finish an upload that another process began.
+
+mod client;
+mod description;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, Error, LinkedService, NameRules, Result};
+use gristmill_credentials::Secret;
+use gristmill_files::FileConnector;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+use object_store::aws::AwsCredential;
+use secrecy::ExposeSecret;
+use url::Url;
+
+pub(crate) static CONNECTOR: FileConnector =
+    FileConnector { description: &description::DESCRIPTION, store: Service::from_settings, own_probe: None };
+
+struct Service {
+    address: Option<Url>,
+    path_style: bool,
+    /// The key's id, its secret, and a session's token.
+    secrets: [Option<Secret>; 3],
+}
+
+impl Service {
+    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+        let properties = &linked_service.type_properties;
+        // Whether there is a session token says as much.
+        properties.accept(&["authenticationType", "encryptedCredential"]);
+        for key in ["accessKeyId", "secretAccessKey"].into_iter().filter(|key| !properties.has(key)).take(1) {
+            linked_service.ask_for_override(key, &format!("It has no '{key}'"));
+        }
+        let written = properties.nonempty_text("serviceUrl").unwrap_or("https://s3.amazonaws.com".to_owned());
+        let address = Url::parse(written.trim())
+            .ok()
+            .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
+        if address.is_none() {
+            properties
+                .invalid("serviceUrl", "This must be an address such as https://s3.eu-west-1.amazonaws.com.");
+        }
+        Arc::new(Self {
+            address,
+            path_style: properties.flag("forcePathStyle") == Some(true),
+            secrets: ["accessKeyId", "secretAccessKey", "sessionToken"].map(|key| linked_service.secret(key)),
+        })
+    }
+}
+
+#[async_trait]
+impl StoreSettings for Service {
+    fn refuse_folder(&self, folder: &str) -> Option<String> {
+        let bucket = folder.split('/').next().unwrap_or_default();
+        let is_plain =
+            !bucket.is_empty() && bucket.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        (!is_plain)
+            .then(|| "An S3 location needs a 'bucketName' of letters, digits, dots and hyphens.".to_owned())
+    }
+
+    fn traits(&self) -> Traits {
+        let refuse = |path: &str| (path.len() > 1024).then_some("it is longer than 1,024 bytes");
+        Traits { has_attributes: true, names: NameRules { ignores_case: false, refuse }, ..Traits::default() }
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
+        let mut values = [None, None, None];
+        for (value, secret) in values.iter_mut().zip(&self.secrets) {
+            if let Some(secret) = secret {
+                *value = Some(secret.resolve(&context.access).await?.expose_secret().trim().to_owned());
+            }
+        }
+        // The signer takes these as headers without checking them.
+        let is_plain = values.iter().flatten().all(|value| !value.contains(char::is_control));
+        let ([Some(key_id), Some(secret_key), token], Some(address), true) =
+            (values, self.address.clone(), is_plain)
+        else {
+            return Err(Error::user(
+                "InvalidLinkedService",
+                "S3 needs 'accessKeyId' and 'secretAccessKey', each on one line.",
+            ));
+        };
+        Ok(Arc::new(client::Client::new(
+            address,
+            self.path_style,
+            AwsCredential { key_id, secret_key, token },
+            context,
+        )))
+    }
+}

@@ -1,0 +1,47 @@
+//! Azure Blob Storage, over its REST interface: staging and publishing need control of block ids.
+
+mod description;
+mod listing;
+mod store;
+mod upload;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, NameRules, Result};
+use gristmill_files::FileConnector;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+
+use crate::azure_storage::{Http, Service, StorageAccount, legacy_probe};
+
+pub(crate) static CONNECTOR: FileConnector = FileConnector {
+    description: &description::DESCRIPTION,
+    store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Blob))),
+    own_probe: Some(legacy_probe),
+};
+
+pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
+    Client(http).probe().await
+}
+
+struct Account(StorageAccount);
+
+#[derive(Clone)]
+struct Client(Arc<Http>);
+
+#[async_trait]
+impl StoreSettings for Account {
+    fn refuse_folder(&self, folder: &str) -> Option<String> {
+        folder.is_empty().then(|| "A blob's location needs a 'container'.".to_owned())
+    }
+
+    fn traits(&self) -> Traits {
+        let refuse =
+            |path: &str| (path.chars().count() > 1024).then_some("it is longer than 1,024 characters");
+        Traits { has_attributes: true, names: NameRules { ignores_case: false, refuse }, ..Traits::default() }
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
+        Ok(Arc::new(Client(self.0.open(context).await?)))
+    }
+}

@@ -1,0 +1,93 @@
+//! Azure Table Storage, on `azure_data_tables`, which no other module sees.
+
+mod batcher;
+mod client;
+mod decode;
+mod description;
+mod encode;
+mod pager;
+mod ranges;
+mod sink;
+mod source;
+mod transport;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{
+    Connector, Context, Dataset, Incoming, LinkedService, Probe, Result, Sink, Source, Takes,
+};
+use gristmill_definitions::Properties;
+use gristmill_definitions::description::StoreDescription;
+use gristmill_rows::Layout;
+
+use crate::azure_storage::{Http, Service, StorageAccount};
+
+pub(crate) static CONNECTOR: TableConnector = TableConnector;
+
+pub(crate) struct TableConnector;
+
+/// A table as its dataset describes it.
+#[derive(Clone, Debug)]
+struct Table {
+    account: StorageAccount,
+    name: String,
+}
+
+impl Table {
+    fn from_settings(dataset: &Dataset) -> Self {
+        let name = dataset.type_properties.required_text("tableName").unwrap_or_default();
+        let plain = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric());
+        // The service's own tables of metrics start with a '$'.
+        let usable = (plain && !name.eq_ignore_ascii_case("tables"))
+            || name.strip_prefix("$Metrics").is_some_and(|rest| rest.chars().all(char::is_alphanumeric));
+        if !usable || !(3..=63).contains(&name.len()) {
+            let message = format!(
+                "'{name}' cannot name a table. Use 3 to 63 letters and digits, a letter first, and not 'tables'."
+            );
+            dataset.type_properties.invalid("tableName", message);
+        }
+        Self { account: StorageAccount::from_settings(&dataset.linked_service, Service::Table), name }
+    }
+
+    async fn connect(&self, context: &Context) -> Result<client::Client> {
+        client::Client::new(self.account.open(context).await?, &self.name)
+    }
+}
+
+impl Connector for TableConnector {
+    fn description(&self) -> &'static StoreDescription {
+        &description::DESCRIPTION
+    }
+
+    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(source::TableSource::from_settings(Table::from_settings(dataset), settings)))
+    }
+
+    fn takes(&self, _: &Dataset) -> Option<Takes> {
+        Some(Takes::Rows(Layout::Columns))
+    }
+
+    fn sink(&self, dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> Option<Arc<dyn Sink>> {
+        Some(Arc::new(sink::TableSink::from_settings(Table::from_settings(dataset), settings, incoming)))
+    }
+
+    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
+        Arc::new(AccountProbe(StorageAccount::from_settings(linked_service, Service::Table)))
+    }
+}
+
+struct AccountProbe(StorageAccount);
+
+#[async_trait]
+impl Probe for AccountProbe {
+    async fn test(&self, context: &Context) -> Result<()> {
+        probe(self.0.open(context).await?).await
+    }
+}
+
+pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
+    // A SAS for one table may not list the others.
+    let table = http.endpoint.resource.clone().unwrap_or("Tables".to_owned());
+    client::Client::new(http, &table)?.probe().await
+}

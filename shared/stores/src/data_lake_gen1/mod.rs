@@ -1,0 +1,68 @@
+//! Azure Data Lake Storage Gen1, as a source, over its dialect of WebHDFS.
+
+mod description;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, LinkedService, Result};
+use gristmill_credentials::{Bearer, Identity};
+use gristmill_files::FileConnector;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+use gristmill_http::transport::Web;
+
+pub(crate) static CONNECTOR: FileConnector =
+    FileConnector { description: &description::DESCRIPTION, store: Account::from_settings, own_probe: None };
+
+struct Account {
+    /// It ends in `/webhdfs/v1`.
+    root: String,
+    identity: Identity,
+}
+
+struct Client {
+    root: String,
+    bearer: Bearer,
+    web: Web,
+}
+
+impl Account {
+    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+        let properties = &linked_service.type_properties;
+        // These only help Azure to find the account's region.
+        properties.accept(&["accountName", "subscriptionId", "resourceGroupName", "encryptedCredential"]);
+        let written = properties.required_text("dataLakeStoreUri").unwrap_or_default();
+        let address = url::Url::parse(&written.trim().replacen("adl://", "https://", 1))
+            .ok()
+            .filter(url::Url::has_host);
+        if address.is_none() {
+            properties.invalid(
+                "dataLakeStoreUri",
+                "This must be an address such as https://ACCOUNT.azuredatalakestore.net/webhdfs/v1.",
+            );
+        }
+        let origin = address.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
+        Arc::new(Self {
+            root: format!("{origin}/webhdfs/v1"),
+            identity: linked_service.identity().unwrap_or(Identity::managed(None)),
+        })
+    }
+}
+
+#[async_trait]
+impl StoreSettings for Account {
+    fn refuse_folder(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn traits(&self) -> Traits {
+        Traits { has_acls: true, is_read_only: true, ..Traits::default() }
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
+        let (bearer, web) =
+            (self.identity.bearer(&context.access).await?, Web::new(&self.root, context.connections.clone()));
+        Ok(Arc::new(Client { root: self.root.clone(), bearer, web }))
+    }
+}

@@ -1,0 +1,51 @@
+//! Azure Data Lake Storage Gen2, over its own REST interface, which has folders and ACLs.
+
+mod access;
+mod description;
+mod store;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, NameRules, Result};
+use gristmill_files::FileConnector;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+
+use crate::azure_storage::{Http, Service, StorageAccount};
+
+pub(crate) static CONNECTOR: FileConnector = FileConnector {
+    description: &description::DESCRIPTION,
+    store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Lake))),
+    own_probe: None,
+};
+
+struct Account(StorageAccount);
+
+#[derive(Clone)]
+struct Client(Arc<Http>);
+
+/// The service would quietly store such a path under another name.
+fn refuse(path: &str) -> Option<&'static str> {
+    let is_altered = |name: &str| name.is_empty() || name.ends_with('.') || name.contains('\\');
+    path.split('/').any(is_altered).then_some("a name in it is empty, ends in a dot or has a backslash")
+}
+
+#[async_trait]
+impl StoreSettings for Account {
+    fn refuse_folder(&self, folder: &str) -> Option<String> {
+        folder.is_empty().then(|| "A Data Lake location needs a 'fileSystem'.".to_owned())
+    }
+
+    fn traits(&self) -> Traits {
+        Traits {
+            has_attributes: true,
+            has_acls: true,
+            names: NameRules { ignores_case: false, refuse },
+            ..Traits::default()
+        }
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
+        Ok(Arc::new(Client(self.0.open(context).await?)))
+    }
+}

@@ -1,0 +1,56 @@
+//! Local files: the `FileServer` linked service, with a folder as its `host`.
+
+mod description;
+mod store;
+mod threads;
+mod walk;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, LinkedService, Result};
+use gristmill_files::FileConnector;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+
+pub(crate) static CONNECTOR: FileConnector =
+    FileConnector { description: &description::DESCRIPTION, store: Host::from_settings, own_probe: None };
+
+struct Host(Arc<Path>);
+
+impl Host {
+    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+        let properties = &linked_service.type_properties;
+        // Files are opened as the user that runs Gristmill.
+        properties.accept(&["userId", "password", "encryptedCredential"]);
+        let host = properties.required_text("host").unwrap_or_default();
+        let on_windows =
+            host.starts_with("\\\\") || matches!(host.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', ..]);
+        if on_windows && !cfg!(windows) {
+            let message = format!(
+                "'{host}' is a Windows path. Give the linked service '{}' a local folder in an overrides file (--overrides).",
+                linked_service.name
+            );
+            properties.report("host", gristmill_definitions::Severity::NeedsOverride, message);
+        }
+        Arc::new(Self(
+            linked_service.base_folder.join(host).components().collect::<std::path::PathBuf>().into(),
+        ))
+    }
+}
+
+#[async_trait]
+impl StoreSettings for Host {
+    fn refuse_folder(&self, folder: &str) -> Option<String> {
+        (!store::stays_inside(folder))
+            .then(|| format!("'{folder}' leads out of the linked service's 'host'. Change the host instead."))
+    }
+
+    fn traits(&self) -> Traits {
+        Traits::default()
+    }
+
+    async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
+        Ok(Arc::new(store::LocalStore::new(self.0.clone(), context.clone())?))
+    }
+}

@@ -1,0 +1,25 @@
+//! The stores that Gristmill reads and writes: one folder and one feature for each, and the
+//! [`registry`] that finds the right one for a definition.
+//!
+//! Each has a `description` of its types and settings. A store of files implements the small trait
+//! of `gristmill-files`, and a database the dialect of `gristmill-sql`. `azure_storage` holds what
+//! Azure's storage services share.
+
+mod amazon_s3;
+mod azure_blob;
+mod azure_files;
+mod azure_function;
+mod azure_search;
+mod azure_storage;
+mod azure_table;
+mod data_lake_gen1;
+mod data_lake_gen2;
+mod file_system;
+mod http_file;
+#[cfg(test)]
+mod isolation_tests;
+mod key_vault;
+mod postgres;
+pub mod registry;
+mod rest;
+mod sql_server;

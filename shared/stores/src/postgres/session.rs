@@ -1,0 +1,146 @@
+//! One connection. Dropping it in the middle of a statement stops that statement on the server.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use gristmill_connector_api::{Backoff, Cleanup, Connection, Context, Error, Result};
+use gristmill_credentials::Audience;
+use gristmill_sql::Timeout;
+use gristmill_sql::script::MOST_LOG_BYTES;
+use gristmill_sql::transaction;
+use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::{AsyncMessage, Client};
+use tokio_postgres_rustls::MakeRustlsConnect;
+use tokio_util::task::AbortOnDropHandle;
+
+use super::server::{Server, configure};
+use super::tls;
+
+/// Rides out a server that is starting, failing over or briefly full.
+const LOGIN: Backoff =
+    Backoff { tries: 6, first_pause: Duration::from_millis(100), longest_pause: Duration::from_secs(2) };
+
+pub(super) struct Session {
+    pub client: Client,
+    /// Set while the server may be working on a statement.
+    pub busy: AtomicBool,
+    notices: Arc<Mutex<String>>,
+    tls: MakeRustlsConnect,
+    cleanup: Cleanup,
+    _driver: AbortOnDropHandle<()>,
+    _connection: Connection,
+}
+
+/// The code is the SQLSTATE, where the server has given one.
+pub(super) fn failure(error: tokio_postgres::Error) -> Error {
+    let Some(said) = error.as_db_error() else {
+        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+        let message = format!(
+            "The connection to PostgreSQL failed: {}.",
+            causes.map(ToString::to_string).collect::<Vec<_>>().join(": ")
+        );
+        let cause =
+            std::error::Error::source(&error).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+        // A refused certificate arrives as invalid data.
+        let broke =
+            error.is_closed() || cause.is_some_and(|cause| cause.kind() != std::io::ErrorKind::InvalidData);
+        return Error { retryable: broke, ..Error::system("ConnectionFailed", message) };
+    };
+    let sentences = [Some(said.message()), said.detail(), said.hint()].into_iter().flatten();
+    let message = format!(
+        "PostgreSQL says: {}",
+        sentences.map(|text| format!("{}.", text.trim_end_matches('.'))).collect::<Vec<_>>().join(" ")
+    );
+    // Connections, a transaction that has outlived its lease, conflicts, resources, shutdowns.
+    match said.code().code() {
+        code if ["08", "25P03", "40", "53", "57P"].iter().any(|class| code.starts_with(class)) => {
+            Error::transient(code, message)
+        }
+        code => Error::user(code, message),
+    }
+}
+
+impl Session {
+    pub async fn open(server: &Server, context: &Context) -> Result<Self> {
+        let (mut config, trust) = server.0.reveal(&context.access, |settings| configure(&settings)).await?;
+        if let Some(identity) = &server.0.identity {
+            let host = match config.get_hosts().first() {
+                Some(Host::Tcp(name)) => name.as_str(),
+                _ => "",
+            };
+            let token = identity.bearer(&context.access).await?.token(&Audience::PostgreSql.at(host)).await?;
+            config.password(secrecy::ExposeSecret::expose_secret(&token));
+            // A token opens every server that its identity may use, so only a stated Disable sends it in the clear.
+            if config.get_ssl_mode() == SslMode::Prefer {
+                config.ssl_mode(SslMode::Require);
+            }
+        }
+        let (tls, connection) = (tls::connector(trust)?, context.connections.acquire().await);
+        let limit = config.get_connect_timeout().copied().unwrap_or_default();
+        let once = || async {
+            let silent = Error::system(
+                "ConnectionFailed",
+                format!("The server did not answer in {} seconds.", limit.as_secs()),
+            );
+            tokio::time::timeout(limit, config.connect(tls.clone()))
+                .await
+                .map_err(|_| silent)?
+                .map_err(failure)
+        };
+        let (client, mut wire) = LOGIN.run(once).await.map_err(|mut error| {
+            error.message = format!("{} Check the linked service '{}'.", error.message, server.0.name);
+            error
+        })?;
+        let notices: Arc<Mutex<String>> = Arc::default();
+        let heard = notices.clone();
+        let driver = tokio::spawn(async move {
+            while let Some(Ok(message)) = std::future::poll_fn(|context| wire.poll_message(context)).await {
+                let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+                if let (AsyncMessage::Notice(notice), ..MOST_LOG_BYTES) = (message, heard.len()) {
+                    heard.extend([notice.message(), "\n"]);
+                }
+            }
+        });
+        Ok(Self {
+            client,
+            busy: false.into(),
+            notices,
+            tls,
+            cleanup: Cleanup::promise(),
+            _driver: AbortOnDropHandle::new(driver),
+            _connection: connection,
+        })
+    }
+
+    pub async fn within<T>(&self, limit: Timeout, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.busy.store(true, Relaxed);
+        let result = limit.of(work).await?;
+        self.busy.store(false, Relaxed);
+        result
+    }
+
+    pub async fn execute(&self, script: &str) -> Result<()> {
+        self.client.batch_execute(script).await.map_err(failure)
+    }
+
+    pub fn take_notices(&self) -> String {
+        std::mem::take(&mut self.notices.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl transaction::Connection for Session {
+    async fn run(&mut self, batch: &str) -> Result<()> {
+        self.execute(batch).await
+    }
+}
+
+impl Drop for Session {
+    /// The server would notice a closed connection only when it next writes to it.
+    fn drop(&mut self) {
+        if self.busy.load(Relaxed) {
+            let (token, tls) = (self.client.cancel_token(), self.tls.clone());
+            self.cleanup.spawn(async move { drop(token.cancel_query(tls).await) });
+        }
+    }
+}

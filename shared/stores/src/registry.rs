@@ -1,0 +1,127 @@
+//! Every connector, and how a definition finds its own.
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{Connector, Dataset, LinkedService, Probe, Result, checked};
+use gristmill_definitions::description::{StoreDescription, is_among};
+use gristmill_definitions::{Inspection, Problem, ResolvedDataset, ResolvedLinkedService, Severity};
+use gristmill_expression::suggest;
+
+use crate::{
+    amazon_s3, azure_blob, azure_files, azure_function, azure_search, azure_table, data_lake_gen1,
+    data_lake_gen2, file_system, http_file, key_vault, postgres, rest, sql_server,
+};
+
+static CONNECTORS: &[&dyn Connector] = &[
+    &amazon_s3::CONNECTOR,
+    &azure_blob::CONNECTOR,
+    &azure_files::CONNECTOR,
+    &azure_function::CONNECTOR,
+    &data_lake_gen2::CONNECTOR,
+    &data_lake_gen1::CONNECTOR,
+    &azure_search::CONNECTOR,
+    &azure_table::CONNECTOR,
+    &file_system::CONNECTOR,
+    &http_file::CONNECTOR,
+    &key_vault::CONNECTOR,
+    &postgres::CONNECTOR,
+    &rest::CONNECTOR,
+    &sql_server::CONNECTOR,
+];
+
+pub fn descriptions() -> Vec<&'static StoreDescription> {
+    CONNECTORS.iter().map(|connector| connector.description()).collect()
+}
+
+/// Those named after their format, and the legacy ones, which are named after their store.
+pub fn file_dataset_types() -> Vec<&'static str> {
+    let legacy =
+        descriptions().into_iter().filter(|store| store.holds_files).flat_map(|store| store.dataset_types);
+    gristmill_formats::DATASET_TYPES.into_iter().chain(legacy.copied()).collect()
+}
+
+/// Any store of files takes any dataset of files, so that an override can point a dataset at another store.
+fn dataset_types(store: &StoreDescription) -> Vec<&'static str> {
+    if store.holds_files { file_dataset_types() } else { store.dataset_types.to_vec() }
+}
+
+/// The connectors for a linked service's type. None at all comes with a problem.
+fn serving(inspection: &Inspection, store: &ResolvedLinkedService) -> Vec<&'static dyn Connector> {
+    let found: Vec<_> = CONNECTORS
+        .iter()
+        .copied()
+        .filter(|c| is_among(c.description().linked_service_types, &store.kind))
+        .collect();
+    if found.is_empty() {
+        let (name, kind) = (&store.name, &store.kind);
+        let mut known: Vec<_> =
+            CONNECTORS.iter().flat_map(|c| c.description().linked_service_types).copied().collect();
+        known.sort_unstable();
+        known.dedup();
+        let remedy =
+            format!("It has {}; an overrides file can point '{name}' at one of those.", known.join(", "));
+        let place = &store.type_properties;
+        inspection.report(Problem {
+            file: place.file.clone(),
+            path: place.path.strip_suffix("Properties").unwrap_or(&place.path).to_owned(),
+            message: format!("Gristmill has no connector for '{kind}'. {remedy}"),
+            severity: Severity::Unsupported,
+        });
+    }
+    found
+}
+
+/// A linked service that is used without a dataset. `None` comes with a problem.
+pub fn open_store<'a>(
+    inspection: &'a Inspection,
+    store: &'a ResolvedLinkedService,
+) -> Option<(&'static dyn Connector, LinkedService<'a>)> {
+    let (connector, store) = (*serving(inspection, store).first()?, LinkedService::open(inspection, store));
+    store.type_properties.describe(connector.description().linked_service);
+    Some((connector, store))
+}
+
+/// `None` comes with a problem.
+pub fn open_dataset<'a>(
+    inspection: &'a Inspection,
+    resolved: &'a ResolvedDataset,
+) -> Option<(&'static dyn Connector, Dataset<'a>)> {
+    let connectors = serving(inspection, &resolved.linked_service);
+    if let Some(connector) =
+        connectors.iter().find(|connector| is_among(&dataset_types(connector.description()), &resolved.kind))
+    {
+        let (description, dataset) = (connector.description(), Dataset::open(inspection, resolved));
+        dataset.linked_service.type_properties.describe(description.linked_service);
+        dataset.type_properties.describe(description.dataset);
+        return Some((*connector, dataset));
+    }
+    let known: Vec<&str> =
+        connectors.iter().flat_map(|connector| dataset_types(connector.description())).collect();
+    if !connectors.is_empty() {
+        let (kind, store) = (&resolved.kind, &resolved.linked_service.kind);
+        let (severity, message) = match suggest(kind, known.iter().copied()) {
+            Some(meant) => {
+                (Severity::Invalid, format!("'{kind}' is not a type of dataset. Did you mean '{meant}'?"))
+            }
+            None if known.is_empty() => {
+                (Severity::Invalid, format!("A '{store}' holds no data. Choose another linked service."))
+            }
+            None => (
+                Severity::Unsupported,
+                format!("Gristmill has no '{kind}' datasets on '{store}'. It has: {}.", known.join(", ")),
+            ),
+        };
+        let place = &resolved.properties;
+        inspection.report(Problem {
+            file: place.file.clone(),
+            path: format!("{}.type", place.path),
+            message,
+            severity,
+        });
+    }
+    None
+}
+
+pub fn probe(store: &ResolvedLinkedService) -> Result<Arc<dyn Probe>> {
+    checked(|inspection| open_store(inspection, store).map(|(connector, store)| connector.probe(&store)))
+}

@@ -1,0 +1,75 @@
+//! A web service that speaks JSON: a `source` that follows its `pagination`, and a `sink`.
+
+mod description;
+mod pagination;
+mod progress;
+mod signs;
+mod sink;
+mod source;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use gristmill_connector_api::{Connector, Dataset, Incoming, LinkedService, Probe, Sink, Source, Takes};
+use gristmill_definitions::Properties;
+use gristmill_definitions::description::StoreDescription;
+use gristmill_http::call::{Call, Endpoint, combine};
+use gristmill_rows::Layout;
+use http::Method;
+
+pub(crate) static CONNECTOR: RestConnector = RestConnector;
+
+pub(crate) struct RestConnector;
+
+/// What a source and a sink have alike.
+#[derive(Clone)]
+struct Resource {
+    endpoint: Endpoint,
+    call: Call,
+    /// Between two requests.
+    interval: Duration,
+}
+
+impl Resource {
+    /// Older definitions have the request's settings in the dataset. `interval` is that setting's default.
+    fn from_settings(
+        dataset: &Dataset,
+        settings: &Properties,
+        methods: &[Method],
+        interval: Duration,
+    ) -> Self {
+        let (endpoint, own) = (Endpoint::of_store(&dataset.linked_service), &dataset.type_properties);
+        let url = combine(&endpoint.url, &own.text("relativeUrl").unwrap_or_default());
+        let mut call = Call::from_settings(url, &[settings, own], methods);
+        call.set_header("accept", "application/json");
+        let stated = match settings.text("requestInterval") {
+            Some(text) if text.contains(':') => settings.timespan("requestInterval"),
+            _ => settings
+                .integer("requestInterval", 0..=86_400_000)
+                .map(|milliseconds| Duration::from_millis(milliseconds as u64)),
+        };
+        Self { endpoint, call, interval: stated.unwrap_or(interval) }
+    }
+}
+
+impl Connector for RestConnector {
+    fn description(&self) -> &'static StoreDescription {
+        &description::DESCRIPTION
+    }
+
+    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(source::RestSource::from_settings(dataset, settings)))
+    }
+
+    fn takes(&self, _: &Dataset) -> Option<Takes> {
+        Some(Takes::Rows(Layout::Documents))
+    }
+
+    fn sink(&self, dataset: &Dataset, settings: &Properties, _: &Incoming) -> Option<Arc<dyn Sink>> {
+        Some(Arc::new(sink::RestSink::from_settings(dataset, settings)))
+    }
+
+    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
+        Arc::new(Endpoint::of_store(linked_service))
+    }
+}

@@ -1,0 +1,192 @@
+//! Reads page after page. An answer that is an object is one record, and an array has one for each item.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{
+    Context, Dataset, Error, FileHeader, Meter, Piece, Pieces, Result, Source, SourceShape, Split, produce,
+};
+use gristmill_definitions::Properties;
+use gristmill_files::bridge::{Bridge, abandoned};
+use gristmill_formats::{ReadFormat, Stored};
+use gristmill_http::call::Download;
+use gristmill_rows::{Cell, Column, Rows};
+use http::{Method, StatusCode};
+use serde_json::Value;
+use tokio::sync::mpsc::Sender;
+
+use super::Resource;
+use super::pagination::{Page, Rules};
+use super::progress::{Content, Idle, Progress, Verdict};
+
+#[derive(Clone)]
+pub(super) struct RestSource {
+    resource: Resource,
+    rules: Rules,
+}
+
+/// Gives a page's records to `take`. It blocks.
+fn read_records(
+    page: Arc<Download>,
+    number: u64,
+    meter: &Meter,
+    mut take: impl FnMut(Rows) -> Result<()>,
+) -> Result<()> {
+    let (name, is_gzipped) = (format!("page {number}"), page.header("content-encoding") == Some("gzip"));
+    let header = FileHeader { path: name.clone(), size: None, modified: None };
+    ReadFormat::json(is_gzipped).read(page, &name, header, meter, &mut |piece| match piece {
+        Piece::Rows(rows) => take(rows),
+        // Skipping a page would lose all its records, and the pages after it.
+        Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
+        _ => Ok(()),
+    })
+}
+
+/// Whether the page's JSON is an array. It blocks.
+fn is_array(page: &Download) -> Result<bool> {
+    let mut start = page.read_at(0..64 << 10)?.to_vec();
+    if page.header("content-encoding") == Some("gzip") {
+        // Reading the records reports any damage.
+        let packed = std::mem::take(&mut start);
+        flate2::read::GzDecoder::new(&packed[..]).take(64 << 10).read_to_end(&mut start).ok();
+    }
+    Ok(start.iter().find(|byte| byte.is_ascii_graphic()) == Some(&b'['))
+}
+
+fn repetition(page: u64, earlier: u64) -> Error {
+    let message = format!(
+        "Page {page} has the same rows as page {earlier}, so they would be copied twice, and the pages might never end. Check that 'paginationRules' set what the server reads, and that an 'EndCondition' stops at the last page. If pages may be alike, copy each by itself in a ForEach."
+    );
+    Error::user("EndlessPagination", message)
+}
+
+impl RestSource {
+    pub fn from_settings(dataset: &Dataset, settings: &Properties) -> Self {
+        let resource =
+            Resource::from_settings(dataset, settings, &[Method::GET, Method::POST], Duration::from_secs(1));
+        let owner = if dataset.type_properties.has("paginationRules") && !settings.has("paginationRules") {
+            &dataset.type_properties
+        } else {
+            settings
+        };
+        Self { resource, rules: Rules::from_settings(&owner.object("paginationRules")) }
+    }
+
+    /// What the page holds, and its body, which is empty unless the rules read it. Its records also go
+    /// to any `output`.
+    async fn survey(
+        &self,
+        page: Arc<Download>,
+        number: u64,
+        context: &Context,
+        output: Option<Sender<Piece>>,
+    ) -> Result<(Content, Value)> {
+        let (meter, reads_body) = (context.meter.clone(), self.rules.reads_body());
+        Bridge::run(move |bridge| {
+            let (mut content, mut items, is_array) = (Content::default(), Vec::new(), is_array(&page)?);
+            read_records(page, number, &meter, |rows| {
+                for documents in Column::of(&rows.batch)? {
+                    for row in 0..rows.len() {
+                        if let Cell::Json(record) = documents.cell(row) {
+                            content.add(record, is_array);
+                        }
+                    }
+                }
+                items.extend((0..rows.len()).filter(|_| reads_body).map(|row| rows.to_json(row)));
+                output.as_ref().map_or(Ok(()), |output| send(&bridge, output, rows))
+            })?;
+            Ok((content, if is_array || items.len() != 1 { items.into() } else { items.remove(0) }))
+        })
+        .await
+    }
+
+    async fn read_pages(self, context: Context, output: Sender<Piece>) -> Result<()> {
+        let (Resource { endpoint, call: first, interval }, rules) = (&self.resource, &self.rules);
+        let session = endpoint.open(&context).await?;
+        let (mut next, mut progress) = (rules.request(first, 0, None), Progress::default());
+        let (mut idle, mut is_same_call) = (Idle::default(), false);
+        while let Some(call) = next.take() {
+            if rules.most_requests == Some(progress.pages) {
+                let most = progress.pages;
+                context
+                    .meter
+                    .warn(format!("There are more pages than the {most} that 'MaxRequestNumber' allows."));
+                break;
+            } else if progress.pages > 0 {
+                tokio::time::sleep(*interval).await;
+            }
+            let (page, number) = (Arc::new(session.download(&call).await?), progress.pages + 1);
+            context.meter.add_bytes(page.size());
+            // A later page is judged before its rows go on, since a sink may keep what it has been given.
+            let at_once = (number == 1).then(|| output.clone());
+            let (content, body) = self.survey(page.clone(), number, &context, at_once).await?;
+            let is_resent = progress.has_sent(&call);
+            let verdict = progress.judge(content, is_resent);
+            match verdict {
+                // Some servers give their last page as its own next.
+                Verdict::Repeats(earlier)
+                    if earlier + 1 == number && is_same_call && rules.follows_next() =>
+                {
+                    break;
+                }
+                Verdict::Repeats(earlier) => return Err(repetition(number, earlier)),
+                Verdict::EmptyAgain if is_resent => {}
+                _ if number == 1 => {}
+                _ => {
+                    let (page, meter, output) = (page.clone(), context.meter.clone(), output.clone());
+                    Bridge::run(move |bridge| {
+                        read_records(page, number, &meter, |rows| send(&bridge, &output, rows))
+                    })
+                    .await?;
+                }
+            }
+            if page.status == StatusCode::NO_CONTENT {
+                break;
+            }
+            let answer = Page { url: &page.url, headers: &page.headers, body: &body };
+            next = rules.request(first, number, Some(&answer));
+            if next.is_none()
+                && number == 1
+                && rules.most_requests != Some(1)
+                && let Some(doubt) = rules.doubt(&answer, progress.rows_path())
+            {
+                return Err(Error::user("InvalidPaginationRule", doubt));
+            }
+            is_same_call = next.as_ref() == Some(&call);
+            // An empty page with a new link is no sign of the end: a server may filter each page.
+            idle = if is_resent || rules.counts() { idle.after(verdict) } else { Idle::default() };
+            if next.is_some() && idle.is_the_end(rules)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn send(bridge: &Bridge, output: &Sender<Piece>, rows: Rows) -> Result<()> {
+    bridge.wait(output.send(Piece::Rows(rows)))?.map_err(|_| abandoned())
+}
+
+#[async_trait]
+impl Source for RestSource {
+    fn shape(&self) -> SourceShape {
+        SourceShape {
+            gives: ReadFormat::json(false).gives(),
+            from_files: false,
+            single_file: false,
+            unpacks: false,
+            partitioned: false,
+            table_name: None,
+        }
+    }
+
+    async fn plan(&self, _: &Context, _: usize) -> Result<Vec<Split>> {
+        Ok(vec![Split::new(&())?])
+    }
+
+    async fn read(&self, context: &Context, _: &Split) -> Result<Pieces> {
+        Ok(produce(|output| self.clone().read_pages(context.clone(), output)))
+    }
+}

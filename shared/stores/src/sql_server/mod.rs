@@ -1,0 +1,112 @@
+//! SQL Server, Azure SQL, Managed Instance, SQL Edge and Synapse pools, on tiberius.
+//!
+//! A `server` is a linked service; `login` connects to it, and a `session` keeps the connection
+//! for the next task. The `source` runs what `plan` made and `decode`s it. The `sink` chooses a
+//! `landing` for its rows, which the `loader` fills with what each `target` column accepts.
+
+mod decode;
+mod description;
+mod dialect;
+mod effects;
+mod encode;
+mod landing;
+mod loader;
+mod login;
+mod messages;
+mod plan;
+mod poly_base;
+mod prelogin;
+mod probe;
+mod procedure;
+mod script;
+mod server;
+mod session;
+mod sink;
+mod source;
+mod target;
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{
+    Command, Connector, Dataset, Incoming, LinkedService, Probe, Sink, Source, Takes,
+};
+use gristmill_definitions::Properties;
+use gristmill_definitions::description::StoreDescription;
+use gristmill_rows::Layout;
+use gristmill_sql::table::{TableName, name_parts};
+use server::Server;
+
+pub(crate) static CONNECTOR: SqlServerConnector = SqlServerConnector;
+
+pub(crate) struct SqlServerConnector;
+
+fn quote(identifier: &str) -> String {
+    format!("[{}]", identifier.replace(']', "]]"))
+}
+
+fn table_of(dataset: &Dataset) -> Option<TableName> {
+    TableName::from_settings(dataset, str::to_owned)
+}
+
+/// The name of a procedure or a type, with each part quoted.
+fn quote_name(text: &str) -> Option<String> {
+    // ARM's escape for a leading bracket stays in definitions that were imported from a template.
+    let text = text.trim();
+    let parts = name_parts(
+        text.strip_prefix('[').filter(|rest| rest.starts_with('[')).unwrap_or(text),
+        str::to_owned,
+    )?;
+    let quoted = |part: &String| if part.is_empty() { String::new() } else { quote(part) };
+    (parts.len() <= 4).then(|| parts.iter().map(quoted).collect::<Vec<_>>().join("."))
+}
+
+fn name_at(settings: &Properties, key: &str) -> Option<String> {
+    let name = quote_name(&settings.nonempty_text(key)?);
+    if name.is_none() {
+        settings.invalid(key, "This must be a name such as [dbo].[name].");
+    }
+    name
+}
+
+/// Whether `text` has one of these words, in any letter case.
+fn mentions(text: &str, words: &[&str]) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .any(|found| words.iter().any(|word| word.eq_ignore_ascii_case(found)))
+}
+
+impl Connector for SqlServerConnector {
+    fn description(&self) -> &'static StoreDescription {
+        &description::DESCRIPTION
+    }
+
+    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
+        Some(Arc::new(source::SqlServerSource::from_settings(dataset, settings)))
+    }
+
+    fn takes(&self, _: &Dataset) -> Option<Takes> {
+        Some(Takes::Rows(Layout::Columns))
+    }
+
+    fn sink(&self, dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> Option<Arc<dyn Sink>> {
+        Some(Arc::new(sink::SqlServerSink::from_settings(dataset, settings, incoming)))
+    }
+
+    fn script(&self, linked_service: &LinkedService, settings: &Properties) -> Option<Arc<dyn Command>> {
+        Some(Arc::new(script::Script::from_settings(linked_service, settings)))
+    }
+
+    fn procedure(&self, linked_service: &LinkedService, settings: &Properties) -> Option<Arc<dyn Command>> {
+        Some(Arc::new(procedure::Activity::from_settings(linked_service, settings)))
+    }
+
+    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
+        Arc::new(Server::from_settings(linked_service))
+    }
+}
+
+#[test]
+fn a_name_never_becomes_sql() {
+    assert_eq!(quote_name("[[dbo].[a]]b]").unwrap(), "[dbo].[a]]b]");
+    assert_eq!(quote_name("db..p; drop table t").unwrap(), "[db]..[p; drop table t]");
+    assert_eq!(quote_name("[p] drop table t"), None);
+}
