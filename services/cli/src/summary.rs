@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use gristmill_definitions::description::{ActivityDescription, Bodies, Steps};
 use gristmill_proto::v1::{ActivityRun, PipelineRun, Progress, Status};
 use indicatif::{HumanBytes, HumanCount};
 
@@ -11,8 +12,13 @@ use crate::screen::{Mark, count, plain};
 /// Of a loop's later iterations, only what is remarkable gets a line.
 const ITERATIONS_SHOWN: u32 = 10;
 
-fn is(activity: &ActivityRun, kinds: &[&str]) -> bool {
-    kinds.iter().any(|kind| activity.activity_type.eq_ignore_ascii_case(kind))
+fn description(activity: &ActivityRun) -> Option<&'static ActivityDescription> {
+    gristmill_activities::registry().activity(&activity.activity_type)
+}
+
+fn is_loop(activity: &ActivityRun) -> bool {
+    let rules = description(activity).and_then(ActivityDescription::control);
+    rules.is_some_and(|rules| matches!(rules.bodies, Bodies::ForEach | Bodies::Until))
 }
 
 fn mark(status: Status) -> Mark {
@@ -47,7 +53,7 @@ impl Outline {
                     *begun = (*begun).max(number.into());
                 }
             }
-            let place = (path + &activity.activity_name, is(activity, &["ForEach", "Until"]), is_late);
+            let place = (path + &activity.activity_name, is_loop(activity), is_late);
             self.places.insert(activity.activity_run_id.clone(), place);
         }
     }
@@ -67,8 +73,9 @@ impl Outline {
         let Progress {
             rows_read, rows_written, rows_skipped, bytes_read, files_written, files_skipped, ..
         } = activity.progress.clone().unwrap_or_default();
-        let copied = is(activity, &["Copy"]) && activity.status().has_ended();
-        let reads = is(activity, &["Copy", "Lookup", "Script"]) && !activity.stand_in;
+        let steps = description(activity).and_then(ActivityDescription::work).map(|rules| rules.steps);
+        let copied = steps == Some(Steps::Copy) && activity.status().has_ended();
+        let reads = matches!(steps, Some(Steps::Copy | Steps::Lookup)) && !activity.stand_in;
         let parts = [
             self.iterations.get(&activity.activity_run_id).map(|&begun| count(begun, "iteration")),
             (rows_read > 0 || (reads && files_written == 0))

@@ -10,6 +10,8 @@ pub mod copy;
 mod database;
 mod dataset;
 mod delete;
+#[cfg(test)]
+mod description_tests;
 mod execute_pipeline;
 mod fail;
 mod filter;

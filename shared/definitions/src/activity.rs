@@ -143,10 +143,6 @@ impl Activity {
         }
     }
 
-    pub fn is(&self, kind: &str) -> bool {
-        same_name(&self.kind, kind)
-    }
-
     /// Which lists of activities its type holds.
     pub fn container(&self) -> Bodies {
         self.description.and_then(ActivityDescription::control).map_or(Bodies::None, |rules| rules.bodies)

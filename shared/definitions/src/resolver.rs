@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::activity::{Activity, Policy};
 use crate::control::Control;
-use crate::description::{ActivityDescription, Runs, Setting, Settings};
+use crate::description::{ActivityDescription, Kind, Runs, Setting, Settings};
 use crate::document::{Document, ResolvedLinkedService};
 use crate::evaluation::{Evaluation, references_in};
 use crate::factory::Factory;
@@ -151,6 +151,11 @@ impl<'a> Resolver<'a> {
             }
             _ => self.evaluation.masked(&early.value, &settings.value),
         };
+        for secret in
+            activity.description.iter().flat_map(|own| Kind::Object(own.settings).secrets_in(&settings.value))
+        {
+            self.evaluation.keep_secret(secret);
+        }
         resolved
             .input
             .as_object_mut()

@@ -1,6 +1,7 @@
 //! One setting: its name, its type, its default and a line of help.
 
 use gristmill_expression::same_name;
+use serde_json::Value;
 
 use crate::layout::Folder;
 
@@ -63,6 +64,26 @@ impl Kind {
             _ => None,
         }
     }
+
+    /// The texts in `value` that stand where a secret is described.
+    pub fn secrets_in(self, value: &Value) -> Vec<&Value> {
+        match (self, value) {
+            (Self::Secret, Value::String(text)) if !text.is_empty() => vec![value],
+            (Self::List(item), Value::Array(items)) => {
+                items.iter().flat_map(|value| item.secrets_in(value)).collect()
+            }
+            (Self::Map(item), Value::Object(members)) => {
+                members.values().flat_map(|value| item.secrets_in(value)).collect()
+            }
+            (_, Value::Object(members)) => {
+                let described = members
+                    .iter()
+                    .filter_map(|(key, value)| Some((Setting::find(self.members()?, key)?, value)));
+                described.flat_map(|(setting, value)| setting.kind.secrets_in(value)).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl Setting {
@@ -123,4 +144,12 @@ impl Setting {
     pub fn find(settings: Settings, name: &str) -> Option<&'static Self> {
         Self::all(settings).find(|setting| same_name(setting.name, name))
     }
+}
+
+#[test]
+fn a_secret_is_found_by_its_description_under_any_name() {
+    const LOGIN: Kind = Kind::Object(&[&[Setting::text("user", ""), Setting::secret("phrase", "")]]);
+    const SETTINGS: Settings = &[&[Setting::new("logins", Kind::List(&LOGIN), "")]];
+    let value = serde_json::json!({"Logins": [{"user": "a", "PHRASE": "b"}], "phrase": "c"});
+    assert_eq!(Kind::Object(SETTINGS).secrets_in(&value), ["b"]);
 }
