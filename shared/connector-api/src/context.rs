@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gristmill_credentials::Access;
+use gristmill_rows::Projection;
 use uuid::Uuid;
 
 use crate::side_effects::Unsupervised;
@@ -27,6 +28,8 @@ pub struct Context {
     pub instance: Option<Uuid>,
     /// The rows past this many are not wanted.
     pub row_limit: Option<u64>,
+    /// The columns that are wanted. A source may leave out those that it does not [select](Projection::select).
+    pub projection: Option<Projection>,
 }
 
 impl Context {
@@ -45,6 +48,7 @@ impl Context {
             pending_commit: PendingCommit::default(),
             instance: None,
             row_limit: None,
+            projection: None,
         }
     }
 }

@@ -1,11 +1,14 @@
 //! The contract of a source.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
-use gristmill_rows::RowShape;
+use futures::TryStreamExt;
+use gristmill_rows::{Layout, RowShape, SchemaRef};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::{Context, Error, Fidelity, Pieces, Result};
+use crate::{Context, Error, Fidelity, Piece, Pieces, Result, Scratch};
 
 #[async_trait]
 pub trait Source: Send + Sync {
@@ -31,6 +34,38 @@ pub trait Source: Send + Sync {
     /// since they were planned. It may be repeated.
     async fn clear(&self, _context: &Context, _split: &Split) -> Result<()> {
         Ok(())
+    }
+
+    /// The columns that a read in this context gives; for files, those of the first. `None` if the source
+    /// has no fixed columns, has nothing to take them from, or cannot tell without changing something.
+    ///
+    /// It adds nothing to the meter. The default reads the first batch.
+    async fn schema(&self, context: &Context) -> Result<Option<SchemaRef>> {
+        let Gives::Rows(RowShape { layout: Layout::Columns, fixed_schema: true, .. }) = self.shape().gives
+        else {
+            return Ok(None);
+        };
+        if self.must_finish() {
+            return Ok(None);
+        }
+        let context = Context {
+            meter: Arc::default(),
+            page_store: Arc::new(Scratch::default()),
+            row_limit: Some(1),
+            ..context.clone()
+        };
+        for split in self.plan(&context, 1).await? {
+            let mut pieces = self.read(&context, &split).await?;
+            while let Some(piece) = pieces.try_next().await? {
+                match piece {
+                    Piece::Rows(rows) if rows.batch.num_columns() > 0 => {
+                        return Ok(Some(rows.batch.schema()));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Divides the source into at most `most` splits, in its natural order. With 1, a single

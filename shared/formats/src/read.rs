@@ -116,7 +116,7 @@ impl ReadFormat {
     ) -> Result<()> {
         let inflation = Inflation::new(name, file.size());
         match (self.codec, &self.content) {
-            (_, Content::Parquet) => framed(header, emit, |emit| parquet::read(file, name, emit)),
+            (_, Content::Parquet) => framed(header, emit, |emit| parquet::read(file, name, None, emit)),
             (Codec::None, Content::Binary) => framed(header, emit, |emit| {
                 let mut cursor = Cursor::new(file);
                 pass_on(|| cursor.take_chunk(), name, emit)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use gristmill_connector_api::{Error, Piece, Result};
-use gristmill_rows::{Layout, Origin, Rows, Unit, assemble};
+use gristmill_rows::{Layout, Origin, Projection, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
@@ -49,20 +49,32 @@ fn metadata(pages: &Pages) -> parquet::errors::Result<ParquetMetaData> {
     Ok(ParquetMetaData::new(file, metadata.row_groups().to_vec()))
 }
 
-fn open(pages: &Pages) -> parquet::errors::Result<Readers> {
+fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Result<Readers> {
     let parquet = Arc::new(metadata(pages)?);
     let read_as = |schema| {
         ArrowReaderMetadata::try_new(parquet.clone(), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
     };
     let metadata = read_as(schema::of(parquet.file_metadata())?)?;
-    pages.blocks().make_room_for(metadata.parquet_schema().num_columns());
+    let (fields, leaves) = (metadata.schema().fields(), metadata.parquet_schema());
+    let wanted =
+        projection.and_then(|wanted| wanted.select(fields.iter().map(|field| field.name().as_str())));
+    let wanted = wanted.unwrap_or_else(|| (0..fields.len()).collect());
+    let mask = ProjectionMask::roots(leaves, wanted.iter().copied());
+    let wanted_leaves: Vec<usize> =
+        (0..leaves.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).collect();
+    pages.blocks().make_room_for(wanted_leaves.len());
     let groups = metadata.metadata().row_groups().iter();
     // A long text that repeats is stored once, and is read for each row.
     let size = |column: &ColumnChunkMetaData| {
         column.unencoded_byte_array_data_bytes().unwrap_or(0).max(column.uncompressed_size())
     };
     let width = |group: &RowGroupMetaData| {
-        group.columns().iter().map(size).fold(0, i64::saturating_add) / group.num_rows().max(1)
+        wanted_leaves
+            .iter()
+            .filter_map(|&leaf| group.columns().get(leaf))
+            .map(size)
+            .fold(0, i64::saturating_add)
+            / group.num_rows().max(1)
     };
     let widest = groups.map(width).max().unwrap_or(1);
     let batch_rows = (BATCH_BYTES / widest.max(1) as usize).clamp(1, BATCH_ROWS);
@@ -71,17 +83,24 @@ fn open(pages: &Pages) -> parquet::errors::Result<Readers> {
             .with_batch_size(batch_rows)
     };
 
-    let (in_seconds, int96) = schema::with_int96_in_seconds(metadata.schema(), parquet.file_metadata());
+    let (in_seconds, mut int96) = schema::with_int96_in_seconds(metadata.schema(), parquet.file_metadata());
+    int96.retain(|column| wanted.binary_search(column).is_ok());
     let mut seconds = None;
     if !int96.is_empty() {
         let only = ProjectionMask::roots(metadata.parquet_schema(), int96.iter().copied());
         seconds = Some(builder(read_as(in_seconds)?).with_projection(only).build()?);
     }
+    let int96 = int96.iter().filter_map(|column| wanted.binary_search(column).ok()).collect();
     let expected = parquet.file_metadata().num_rows();
-    Ok(Readers { rows: builder(metadata).build()?, int96, seconds, expected })
+    Ok(Readers { rows: builder(metadata).with_projection(mask).build()?, int96, seconds, expected })
 }
 
-pub(crate) fn read(file: Arc<dyn Stored>, name: &str, emit: Emit) -> Result<()> {
+pub(crate) fn read(
+    file: Arc<dyn Stored>,
+    name: &str,
+    projection: Option<&Projection>,
+    emit: Emit,
+) -> Result<()> {
     let pages = Pages::new(file);
     let damaged = |cause: &dyn Display| {
         let message = format!(
@@ -89,7 +108,7 @@ pub(crate) fn read(file: Arc<dyn Stored>, name: &str, emit: Emit) -> Result<()> 
         );
         pages.failure().unwrap_or(Error::user("ParquetInvalidFile", message))
     };
-    let mut readers = open(&pages).map_err(|cause| damaged(&cause))?;
+    let mut readers = open(&pages, projection).map_err(|cause| damaged(&cause))?;
     let converter = Converter { file: name };
     let mut count = 0;
     loop {

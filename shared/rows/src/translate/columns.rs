@@ -31,7 +31,7 @@ pub(super) struct Picked<'a> {
     pub waits: bool,
 }
 
-fn is_alike(one: &str, other: &str) -> bool {
+pub(super) fn is_alike(one: &str, other: &str) -> bool {
     same_name(one.trim(), other.trim())
 }
 

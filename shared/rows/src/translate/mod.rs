@@ -22,6 +22,7 @@ pub use settings::Ends;
 use crate::batch::{Layout, RejectedRow, RowError, RowShape, Rows};
 use crate::convert::Rules;
 use crate::field::ColumnError;
+use crate::projection::Projection;
 use crate::types::InterimType;
 
 #[derive(Clone, Debug)]
@@ -132,6 +133,32 @@ impl Translator {
     pub fn mapped_names(&self) -> Option<Vec<(String, String)>> {
         let names = self.mappings.iter().map(|mapping| (mapping.label.clone(), mapping.name.clone()));
         (self.has_mapping() && !self.undecided).then(|| names.collect())
+    }
+
+    /// The source's columns that it takes. `None` where it needs them all: without a mapping, with one
+    /// by ordinals, and where the source has no fixed columns.
+    pub fn projection(&self) -> Option<Projection> {
+        let RowShape { layout, fixed_schema, named_columns } = self.source;
+        if !(self.has_mapping() && layout == Layout::Columns && fixed_schema && named_columns) {
+            return None;
+        }
+        let mut names = Vec::new();
+        for mapping in &self.mappings {
+            match &mapping.from {
+                Selector::Name(name) => names.push(name.clone()),
+                Selector::Nothing => {}
+                Selector::Ordinal(_) | Selector::Path(_) => return None,
+            }
+        }
+        for (_, added) in &self.added {
+            if let Added::Duplicate(original) = added {
+                names.push(original.clone());
+            }
+        }
+        // A source's column with an additional column's name is read, so that the clash is found.
+        let added = || self.added.iter().map(|(name, _)| name.clone());
+        names.retain(|name| !self.added.iter().any(|(added, _)| columns::is_alike(added, name)));
+        Some(Projection::new(names).with_optional(added()))
     }
 
     /// Makes it tell the sink's [`Conversion`] how each column's dates and numbers are spelt.
