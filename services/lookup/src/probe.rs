@@ -7,15 +7,17 @@ use gristmill_stores::registry;
 use gristmill_worker::Assignment;
 
 pub(crate) async fn run(assignment: &Assignment, step: &ProbeStep) -> Result<String> {
-    let (probe, context) = (registry::probe(&assignment.work()?)?, assignment.context(Side::Source, None));
+    let (store, context) = (assignment.work()?, assignment.context(Side::Source, None));
     let listing = match step.listing.clone().and_then(|listing| listing.subject) {
-        None => return probe.test(&context).await.map(|()| String::new()),
+        None => return registry::probe(&store)?.test(&context).await.map(|()| String::new()),
         Some(Subject::Databases(_)) => Listing::Databases,
         Some(Subject::Tables(_)) => Listing::Tables,
         Some(Subject::ParametersOf(procedure)) => Listing::ParametersOf(procedure),
     };
     let object =
         |Listed { schema, name, kind, direction }| StoreObject { schema, name, r#type: kind, direction };
-    Ok(serde_json::json!(probe.list(&context, &listing).await?.into_iter().map(object).collect::<Vec<_>>())
-        .to_string())
+    Ok(serde_json::json!(
+        registry::lister(&store)?.list(&context, &listing).await?.into_iter().map(object).collect::<Vec<_>>()
+    )
+    .to_string())
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gristmill_connector_api::{Command, Connector, LinkedService};
-use gristmill_definitions::description::Setting;
+use gristmill_definitions::description::{Hint, Setting};
 use gristmill_definitions::{Given, Inspection, Properties, Resolver, Work, choose_database};
 use gristmill_stores::registry::open_store;
 
@@ -14,7 +14,7 @@ type Made = Option<Arc<dyn Command>>;
 
 pub(crate) fn resolve(resolver: &mut Resolver, given: Given) -> Work {
     let (connection, mut type_properties) = (resolver.connection(given.definition), given.settings);
-    let mut linked_service = resolver.store_of(&connection, "AzureSqlDatabase");
+    let mut linked_service = resolver.store_like(&connection, Hint::Sql);
     linked_service.iter_mut().for_each(|store| choose_database(&mut type_properties, store));
     Work { type_properties, linked_service, ..Work::default() }
 }
@@ -25,7 +25,7 @@ pub(crate) fn command(
     settings: &Properties,
     inspection: &Inspection,
     (key, refusal): (&str, &str),
-    make: fn(&dyn Connector, &LinkedService, &Properties) -> Made,
+    make: fn(&Connector, &LinkedService, &Properties) -> Made,
 ) -> Made {
     let Some((connector, store)) =
         work.linked_service.as_ref().and_then(|store| open_store(inspection, store))

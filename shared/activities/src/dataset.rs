@@ -55,7 +55,7 @@ pub(crate) fn connection_limit(side: &Properties) -> Option<usize> {
 
 /// `settings` is the activity's `source`, or the like.
 pub(crate) fn open_source(
-    connector: &dyn Connector,
+    connector: &Connector,
     dataset: &Dataset,
     settings: &Properties,
 ) -> Option<Arc<dyn Source>> {

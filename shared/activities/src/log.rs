@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gristmill_connector_api::Sink;
-use gristmill_definitions::description::{Kind, Setting};
+use gristmill_definitions::description::{Hint, Kind, Setting};
 use gristmill_definitions::{Document, Folder, Inspection, Properties, ResolvedLinkedService, Resolver};
 use gristmill_stores::registry::open_store;
 
@@ -24,7 +24,7 @@ pub struct Log {
 }
 
 pub(crate) fn store_of(resolver: &mut Resolver, location: &Document) -> Option<ResolvedLinkedService> {
-    Resolver::names_a_store(location).then(|| resolver.store_of(location, "AzureBlobStorage"))?
+    Resolver::names_a_store(location).then(|| resolver.store_like(location, Hint::Files))?
 }
 
 pub(crate) fn log(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use gristmill_connector_api::{Answer, Command, Context, Error, LinkedService, Result, Turn};
 use gristmill_credentials::Secret;
-use gristmill_definitions::description::{Kind, Setting, is_among};
+use gristmill_definitions::description::{Hint, Kind, Setting, is_among};
 use gristmill_definitions::{
     Folder, Given, Inspection, Properties, ResolvedLinkedService, Resolver, Work, same_name,
 };
@@ -80,8 +80,10 @@ pub(crate) fn is_get(work: &Work) -> bool {
 pub(crate) fn resolve(resolver: &mut Resolver, given: Given, needs: Option<&str>) -> Work {
     let (connection, mut type_properties) = (resolver.connection(given.definition), given.settings);
     let has_store = needs.is_some() || Resolver::names_a_store(&connection);
-    let linked_service =
-        has_store.then(|| resolver.store_of(&connection, needs.unwrap_or("RestService"))).flatten();
+    let linked_service = match needs {
+        Some(kind) => resolver.store_of(&connection, kind),
+        None => has_store.then(|| resolver.store_like(&connection, Hint::Requests)).flatten(),
+    };
     resolver.use_runtime(&type_properties.child("connectVia").child("referenceName"));
     resolver.attach_credentials(&mut type_properties);
     let [datasets, linked_services] =

@@ -3,6 +3,7 @@
 use gristmill_expression::{Root, same_name, suggest};
 use serde_json::{Map, Value, json};
 
+use crate::description::Hint;
 use crate::document::{
     Document, ResolvedDataset, ResolvedLinkedService, deferred, is_deferred, member, member_mut,
 };
@@ -62,7 +63,8 @@ impl<'a> Resolver<'a> {
 
     fn with_store(&mut self, name: &str, kind: &str, evaluated: Document) -> Option<ResolvedDataset> {
         let mut settings = evaluated.child("typeProperties");
-        let mut linked_service = self.store_of(&evaluated, &store_kinds::of_dataset(kind, &settings))?;
+        let likely = store_kinds::of_dataset(self.factory.registry, kind, &settings);
+        let mut linked_service = self.store_of(&evaluated, &likely)?;
         choose_database(&mut settings, &mut linked_service);
         let mut value =
             json!({"typeProperties": settings.value, "structure": evaluated.child("structure").value});
@@ -105,6 +107,11 @@ impl<'a> Resolver<'a> {
         others.iter().chain([&connection]).any(|named| !named.value.is_null())
     }
 
+    /// Like [`store_of`](Self::store_of), for an activity that knows only what kind of store it needs.
+    pub fn store_like(&mut self, owner: &Document, hint: Hint) -> Option<ResolvedLinkedService> {
+        self.store_of(owner, self.factory.registry.implied_by(hint).unwrap_or_default())
+    }
+
     /// The linked service of a dataset or an activity. `likely` is its type where the factory leaves it open.
     pub fn store_of(&mut self, owner: &Document, likely: &str) -> Option<ResolvedLinkedService> {
         let reference = owner.child("linkedServiceName");
@@ -131,7 +138,8 @@ impl<'a> Resolver<'a> {
             return self.linked_service(name);
         }
         let stated = inline.child("properties").child("type").value;
-        let kind = stated.as_str().map_or(likely, store_kinds::of_fabric);
+        let kind =
+            stated.as_str().map_or(likely, |kind| store_kinds::of_connection(self.factory.registry, kind));
         match names.last() {
             Some(name) if is_deferred(&name.value) => Some(self.placeholder(name, "", kind)),
             name => {

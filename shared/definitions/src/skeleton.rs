@@ -16,12 +16,13 @@ fn has_own_url(activity: &&Activity) -> bool {
 }
 
 /// A folder that is given from the factory's own is local already.
-fn own_folder(factory: &Factory, name: &str) -> Option<Value> {
-    let host = factory.linked_service(name).ok()?.type_properties.child("host").value;
+fn own_folder(factory: &Factory, name: &str, address: Address) -> Option<Value> {
+    let Address::Folder(key) = address else { return None };
+    let folder = factory.linked_service(name).ok()?.type_properties.child(key).value;
     let is_own = |path: &str| {
         Path::new(path).is_relative() && !path.contains(['\\', ':']) && !Template::is_dynamic(path)
     };
-    host.as_str().is_some_and(is_own).then(|| json!({"host": host}))
+    folder.as_str().is_some_and(is_own).then(|| json!({key: folder}))
 }
 
 fn settings(factory: &Factory, name: &str, kind: &str) -> Value {
@@ -37,7 +38,7 @@ fn settings(factory: &Factory, name: &str, kind: &str) -> Value {
         }
         (example, _) => Some((setting.name, json!(example))),
     };
-    let kept = own_folder(factory, name).filter(|_| matches!(known.address, Address::Folder));
+    let kept = own_folder(factory, name, known.address);
     kept.unwrap_or_else(|| Setting::all(known.linked_service).filter_map(setting).collect())
 }
 

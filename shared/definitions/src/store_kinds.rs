@@ -2,39 +2,23 @@
 
 use gristmill_expression::same_name;
 
+use crate::description::{Hint, Registry};
 use crate::document::Document;
 
-/// The types of datasets and locations that are not their store's type and a last word.
-const IRREGULAR: [(&str, &str); 12] = [
-    ("AmazonS3Object", "AmazonS3"),
-    ("AzureBlob", "AzureBlobStorage"),
-    ("AzureSearchIndex", "AzureSearch"),
-    ("AzureSqlTable", "AzureSqlDatabase"),
-    ("AzureTable", "AzureTableStorage"),
-    ("Binary", "AzureBlobStorage"),
-    ("DelimitedText", "AzureBlobStorage"),
-    ("FileShare", "FileServer"),
-    ("HttpFile", "HttpServer"),
-    ("Json", "AzureBlobStorage"),
-    ("Parquet", "AzureBlobStorage"),
-    ("RestResource", "RestService"),
-];
+/// Most types of datasets and locations are their store's type and one of these. That also gives a
+/// name to a store that Gristmill does not have.
+const LAST_WORDS: [&str; 5] = ["Location", "Table", "File", "Object", "Resource"];
 
-pub(crate) fn of_dataset(kind: &str, type_properties: &Document) -> String {
+pub(crate) fn of_dataset(registry: &Registry, kind: &str, type_properties: &Document) -> String {
     let location = type_properties.child("location").child("type").value;
     let kind = location.as_str().unwrap_or(kind);
-    let irregular = IRREGULAR.iter().find(|(own, _)| same_name(own, kind)).map(|(_, store)| *store);
-    let regular = || {
-        ["Location", "Table", "File", "Object", "Resource"].iter().find_map(|word| kind.strip_suffix(word))
-    };
-    of_fabric(irregular.or_else(regular).unwrap_or(kind)).to_owned()
+    let is_format = registry.formats.iter().any(|format| same_name(format.dataset_type, kind));
+    let declared = registry.implied_by(if is_format { Hint::Files } else { Hint::Type(kind) });
+    let stem = LAST_WORDS.iter().find_map(|word| kind.strip_suffix(word)).unwrap_or(kind);
+    declared.unwrap_or_else(|| of_connection(registry, stem)).to_owned()
 }
 
-/// Fabric's own databases are reached as Azure's are.
-pub(crate) fn of_fabric(kind: &str) -> &str {
-    match kind {
-        "FabricSqlDatabase" => "AzureSqlDatabase",
-        "DataWarehouse" => "AzureSqlDW",
-        other => other,
-    }
+/// Fabric has its own names for some stores.
+pub(crate) fn of_connection<'a>(registry: &Registry, kind: &'a str) -> &'a str {
+    registry.implied_by(Hint::Type(kind)).unwrap_or(kind)
 }

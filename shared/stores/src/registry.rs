@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gristmill_connector_api::{Connector, Dataset, LinkedService, Probe, Result, checked};
+use gristmill_connector_api::{Connector, Dataset, Error, LinkedService, Lister, Probe, Result, checked};
 use gristmill_definitions::description::{StoreDescription, is_among};
 use gristmill_definitions::{Inspection, Problem, ResolvedDataset, ResolvedLinkedService, Severity};
 use gristmill_expression::suggest;
@@ -12,21 +12,21 @@ use crate::{
     data_lake_gen2, file_system, http_file, key_vault, postgres, rest, sql_server,
 };
 
-static CONNECTORS: &[&dyn Connector] = &[
-    &amazon_s3::CONNECTOR,
-    &azure_blob::CONNECTOR,
-    &azure_files::CONNECTOR,
-    &azure_function::CONNECTOR,
-    &data_lake_gen2::CONNECTOR,
-    &data_lake_gen1::CONNECTOR,
-    &azure_search::CONNECTOR,
-    &azure_table::CONNECTOR,
-    &file_system::CONNECTOR,
-    &http_file::CONNECTOR,
-    &key_vault::CONNECTOR,
-    &postgres::CONNECTOR,
-    &rest::CONNECTOR,
-    &sql_server::CONNECTOR,
+static CONNECTORS: &[&Connector] = &[
+    amazon_s3::CONNECTOR.verified(),
+    azure_blob::CONNECTOR.verified(),
+    azure_files::CONNECTOR.verified(),
+    azure_function::CONNECTOR.verified(),
+    data_lake_gen2::CONNECTOR.verified(),
+    data_lake_gen1::CONNECTOR.verified(),
+    azure_search::CONNECTOR.verified(),
+    azure_table::CONNECTOR.verified(),
+    file_system::CONNECTOR.verified(),
+    http_file::CONNECTOR.verified(),
+    key_vault::CONNECTOR.verified(),
+    postgres::CONNECTOR.verified(),
+    rest::CONNECTOR.verified(),
+    sql_server::CONNECTOR.verified(),
 ];
 
 pub fn descriptions() -> Vec<&'static StoreDescription> {
@@ -45,8 +45,17 @@ fn dataset_types(store: &StoreDescription) -> Vec<&'static str> {
     if store.holds_files { file_dataset_types() } else { store.dataset_types.to_vec() }
 }
 
+/// The store that a dataset's type, or its location's, is named after.
+fn written_for(dataset: &ResolvedDataset) -> Option<&'static StoreDescription> {
+    let location = dataset.properties.child("typeProperties").child("location").child("type").value;
+    CONNECTORS.iter().map(|connector| connector.description()).find(|store| {
+        is_among(store.dataset_types, &dataset.kind)
+            || location.as_str().is_some_and(|kind| is_among(store.location_type.as_slice(), kind))
+    })
+}
+
 /// The connectors for a linked service's type. None at all comes with a problem.
-fn serving(inspection: &Inspection, store: &ResolvedLinkedService) -> Vec<&'static dyn Connector> {
+fn serving(inspection: &Inspection, store: &ResolvedLinkedService) -> Vec<&'static Connector> {
     let found: Vec<_> = CONNECTORS
         .iter()
         .copied()
@@ -54,8 +63,12 @@ fn serving(inspection: &Inspection, store: &ResolvedLinkedService) -> Vec<&'stat
         .collect();
     if found.is_empty() {
         let (name, kind) = (&store.name, &store.kind);
-        let mut known: Vec<_> =
-            CONNECTORS.iter().flat_map(|c| c.description().linked_service_types).copied().collect();
+        let mut known: Vec<_> = descriptions()
+            .into_iter()
+            .filter(|own| own.holds_data())
+            .flat_map(|own| own.linked_service_types)
+            .copied()
+            .collect();
         known.sort_unstable();
         known.dedup();
         let remedy =
@@ -75,7 +88,7 @@ fn serving(inspection: &Inspection, store: &ResolvedLinkedService) -> Vec<&'stat
 pub fn open_store<'a>(
     inspection: &'a Inspection,
     store: &'a ResolvedLinkedService,
-) -> Option<(&'static dyn Connector, LinkedService<'a>)> {
+) -> Option<(&'static Connector, LinkedService<'a>)> {
     let (connector, store) = (*serving(inspection, store).first()?, LinkedService::open(inspection, store));
     store.type_properties.describe(connector.description().linked_service);
     Some((connector, store))
@@ -85,12 +98,14 @@ pub fn open_store<'a>(
 pub fn open_dataset<'a>(
     inspection: &'a Inspection,
     resolved: &'a ResolvedDataset,
-) -> Option<(&'static dyn Connector, Dataset<'a>)> {
+) -> Option<(&'static Connector, Dataset<'a>)> {
     let connectors = serving(inspection, &resolved.linked_service);
     if let Some(connector) =
         connectors.iter().find(|connector| is_among(&dataset_types(connector.description()), &resolved.kind))
     {
-        let (description, dataset) = (connector.description(), Dataset::open(inspection, resolved));
+        let description = connector.description();
+        let replaced_store = written_for(resolved).filter(|&own| !std::ptr::eq(own, description));
+        let dataset = Dataset { replaced_store, ..Dataset::open(inspection, resolved) };
         dataset.linked_service.type_properties.describe(description.linked_service);
         dataset.type_properties.describe(description.dataset);
         return Some((*connector, dataset));
@@ -124,4 +139,18 @@ pub fn open_dataset<'a>(
 
 pub fn probe(store: &ResolvedLinkedService) -> Result<Arc<dyn Probe>> {
     checked(|inspection| open_store(inspection, store).map(|(connector, store)| connector.probe(&store)))
+}
+
+pub fn lister(store: &ResolvedLinkedService) -> Result<Arc<dyn Lister>> {
+    let found = checked(|inspection| {
+        let (connector, store) = open_store(inspection, store)?;
+        let lister = connector.lister(&store);
+        if lister.is_none() {
+            store.type_properties.accept_all();
+        }
+        Some(lister)
+    })?;
+    found.ok_or_else(|| {
+        Error::user("NotSupported", "Only a SQL database lists its databases, tables and parameters.")
+    })
 }

@@ -70,7 +70,7 @@ impl CopySettings {
             Some((connector, dataset)) => {
                 let settings = copy.object("source");
                 settings.accept(&["additionalColumns"]);
-                (open_source(*connector, dataset, &settings), connection_limit(&settings))
+                (open_source(connector, dataset, &settings), connection_limit(&settings))
             }
             None => (None, None),
         };

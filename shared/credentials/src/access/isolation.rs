@@ -1,8 +1,8 @@
 //! Applies a test's [`Isolation`](gristmill_definitions::isolation::Isolation) on a worker, which
 //! alone can read an address that is kept as a secret.
 
-use gristmill_definitions::isolation::{ADDRESS_SETTINGS, Refusal};
-use gristmill_definitions::{Inspection, ResolvedLinkedService, Work};
+use gristmill_definitions::isolation::{Contact, Refusal};
+use gristmill_definitions::{Inspection, Work};
 use secrecy::ExposeSecret;
 use url::Url;
 
@@ -18,7 +18,7 @@ impl Access {
         let Some(isolation) = &self.isolation else { return Ok(()) };
         isolation.check_vaults(&work)?;
         for contact in isolation.contacts(&mut work) {
-            self.reveal_addresses(contact.store).await;
+            self.reveal_addresses(contact).await;
         }
         isolation.check(work)
     }
@@ -29,8 +29,9 @@ impl Access {
     }
 
     /// One that cannot be read stays as it is, and so is refused.
-    async fn reveal_addresses(&self, store: &mut ResolvedLinkedService) {
-        for key in ADDRESS_SETTINGS {
+    async fn reveal_addresses(&self, contact: Contact<'_>) {
+        let (keys, store) = (contact.address_settings(), contact.store);
+        for key in keys {
             let secret = {
                 let inspection = Inspection::new();
                 let settings = inspection.open(&store.type_properties);

@@ -13,7 +13,7 @@ pub use activity::{ActivityDescription, Bodies, ControlRules, Notes, Runs, Steps
 pub use format::FormatDescription;
 use gristmill_expression::same_name;
 pub use setting::{Kind, Setting, Settings};
-pub use store::{Address, Entra, StoreDescription};
+pub use store::{Address, Capability, Entra, Hint, OneWay, StoreDescription};
 
 use crate::problem::Problem;
 use crate::work::Work;

@@ -1,6 +1,8 @@
 //! What a kind of store declares.
 
-use super::Settings;
+use gristmill_expression::same_name;
+
+use super::{Registry, Settings, is_among};
 
 #[derive(Debug)]
 pub struct StoreDescription {
@@ -11,6 +13,8 @@ pub struct StoreDescription {
     /// Its own. A store of files also serves those of every format.
     pub dataset_types: &'static [&'static str],
     pub holds_files: bool,
+    /// The `location.type` of a dataset of files that was written for it.
+    pub location_type: Option<&'static str>,
     /// The `typeProperties` of its linked services and of its datasets.
     pub linked_service: Settings,
     pub dataset: Settings,
@@ -20,16 +24,23 @@ pub struct StoreDescription {
     pub sink: Option<Settings>,
     pub address: Address,
     pub entra: Entra,
+    /// Set if it is only a source, or only a sink.
+    pub one_way: Option<OneWay>,
+    pub capabilities: &'static [Capability],
+    /// Which of its `linked_service_types` is meant where a template or a Fabric workspace leaves one open.
+    pub implied_by: &'static [(Hint<'static>, &'static str)],
 }
 
 /// How its settings say where it is.
 #[derive(Clone, Copy, Debug)]
 pub enum Address {
-    Folder,
+    /// A path, in this setting.
+    Folder(&'static str),
     /// In this setting.
     Url(&'static str),
-    /// A storage account's. A connection string needs this endpoint, or means Azure's own.
-    Storage(&'static str),
+    /// A storage account's. A connection string needs this `endpoint`, or means Azure's own. Each of
+    /// the settings in `urls` may take its place.
+    Storage { endpoint: &'static str, urls: &'static [&'static str] },
     /// A server's name, in a setting or in a connection string.
     Server,
 }
@@ -40,4 +51,74 @@ pub enum Entra {
     Never,
     /// Unless it has one of these, as a setting or in its connection string.
     Without(&'static [&'static str]),
+}
+
+/// Why data goes only one way. Each has the remedy, as a sentence.
+#[derive(Clone, Copy, Debug)]
+pub enum OneWay {
+    AsInDataFactory(&'static str),
+    /// Data Factory has the other way too.
+    Unsupported(&'static str),
+}
+
+/// What it can do besides being a source or a sink.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Capability {
+    /// Its files can be inspected and deleted. If it is a sink, it can hold a log.
+    Folders,
+    Scripts,
+    Procedures,
+    /// It lists its databases, its tables and a procedure's parameters.
+    Listing,
+}
+
+/// What is known of a linked service that the factory does not define.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hint<'a> {
+    /// The type of a Fabric connection, or of a dataset that is not named as its store's type and a last word.
+    Type(&'a str),
+    /// Only that it holds files.
+    Files,
+    /// Only that it runs SQL.
+    Sql,
+    /// Only that it answers a Web activity.
+    Requests,
+}
+
+impl StoreDescription {
+    pub const fn can(&self, capability: Capability) -> bool {
+        let mut rest = self.capabilities;
+        while let [first, others @ ..] = rest {
+            if *first as u8 == capability as u8 {
+                return true;
+            }
+            rest = others;
+        }
+        false
+    }
+
+    pub const fn holds_data(&self) -> bool {
+        self.source.is_some() || self.sink.is_some()
+    }
+}
+
+impl Registry {
+    /// Where several serve this type of linked service, the type of the dataset decides.
+    pub fn store_for(&self, kind: &str, dataset_kind: &str) -> Option<&'static StoreDescription> {
+        let mut serving = self.stores.iter().filter(|store| is_among(store.linked_service_types, kind));
+        serving
+            .find(|store| is_among(store.dataset_types, dataset_kind))
+            .copied()
+            .or_else(|| self.store(kind))
+    }
+
+    /// The type of linked service that a store declares for `hint`.
+    pub fn implied_by(&self, hint: Hint) -> Option<&'static str> {
+        let fits = |declared: Hint| match (declared, hint) {
+            (Hint::Type(declared), Hint::Type(given)) => same_name(declared, given),
+            _ => declared == hint,
+        };
+        let mut all = self.stores.iter().flat_map(|store| store.implied_by);
+        all.find(|(declared, _)| fits(*declared)).map(|(_, kind)| *kind)
+    }
 }

@@ -10,9 +10,7 @@ use url::Url;
 use crate::description::{Address, Entra};
 use crate::document::member;
 
-/// Every setting that is read for an address, and that may be kept as a secret.
-pub const ADDRESS_SETTINGS: [&str; 6] =
-    ["connectionString", "sasUri", "containerUri", "serviceEndpoint", "url", "host"];
+const CONNECTION_STRING: &str = "connectionString";
 /// In lower case, and without spaces.
 const SERVERS: [&str; 7] =
     ["server", "datasource", "address", "addr", "networkaddress", "failoverpartner", "host"];
@@ -48,6 +46,15 @@ fn of_server(text: &str) -> Host {
     }
 }
 
+/// Every setting that [`Settings::hosts`] reads.
+pub(super) fn setting_names(address: Address) -> Vec<&'static str> {
+    match address {
+        Address::Folder(key) | Address::Url(key) => vec![key],
+        Address::Storage { urls, .. } => [&[CONNECTION_STRING], urls].concat(),
+        Address::Server => [&[CONNECTION_STRING][..], &SERVERS].concat(),
+    }
+}
+
 /// The `typeProperties` of a linked service.
 pub(super) struct Settings<'a>(pub &'a Value);
 
@@ -64,7 +71,7 @@ impl Settings<'_> {
 
     /// The values of these names in the connection string. Quotes do not hide a part.
     pub fn parts(&self, names: &[&str]) -> Vec<String> {
-        let text = self.text("connectionString").unwrap_or_default();
+        let text = self.text(CONNECTION_STRING).unwrap_or_default();
         let is_named =
             |name: &str| names.iter().any(|own| same_name(own, &name.replace(char::is_whitespace, "")));
         let parts = text.split(';').filter_map(|part| part.split_once('='));
@@ -75,22 +82,22 @@ impl Settings<'_> {
     /// It gives at least one.
     pub fn hosts(&self, address: Address) -> Vec<Host> {
         let hosts: Vec<Host> = match address {
-            Address::Folder => {
-                let path = self.text("host").unwrap_or_default().replace('\\', "/");
+            Address::Folder(key) => {
+                let path = self.text(key).unwrap_or_default().replace('\\', "/");
                 vec![
                     path.strip_prefix("//")
                         .map_or(Some(LOCAL.to_owned()), |share| of_url(&format!("smb://{share}"))),
                 ]
             }
             Address::Url(key) => self.text(key).iter().map(|url| of_url(url)).collect(),
-            Address::Storage(endpoint) => {
-                let urls = ADDRESS_SETTINGS[1..].iter().filter_map(|key| self.text(key));
-                let own = self.get("connectionString").map(|_| self.in_storage_string(endpoint));
+            Address::Storage { endpoint, urls } => {
+                let urls = urls.iter().filter_map(|key| self.text(key));
+                let own = self.get(CONNECTION_STRING).map(|_| self.in_storage_string(endpoint));
                 urls.map(|url| of_url(&url)).chain(own.into_iter().flatten()).collect()
             }
             Address::Server => {
                 let own = SERVERS.iter().filter_map(|key| self.text(key));
-                let is_unread = self.text("connectionString").is_some_and(|text| text.starts_with('{'));
+                let is_unread = self.text(CONNECTION_STRING).is_some_and(|text| text.starts_with('{'));
                 let named = own.chain(self.parts(&SERVERS)).map(|server| of_server(&server));
                 named.chain(is_unread.then_some(None)).collect()
             }

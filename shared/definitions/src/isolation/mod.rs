@@ -7,12 +7,11 @@
 mod hosts;
 
 use gristmill_expression::same_name;
-pub use hosts::ADDRESS_SETTINGS;
 use hosts::{Host, Settings};
 use serde_json::Value;
 
 use crate::credential::DEFINITION;
-use crate::description::{Entra, Registry};
+use crate::description::{Address, Entra, Registry, StoreDescription};
 use crate::document::{ResolvedDataset, ResolvedLinkedService, member};
 use crate::work::Work;
 
@@ -77,24 +76,19 @@ impl Subject<'_> {
 /// A linked service that work connects to.
 pub struct Contact<'a> {
     pub store: &'a mut ResolvedLinkedService,
-    /// Its type, as its dataset uses it.
-    kind: String,
+    /// That of the store which its dataset uses, if Gristmill has it.
+    description: Option<&'static StoreDescription>,
 }
 
-impl<'a> Contact<'a> {
-    fn of(store: &'a mut ResolvedLinkedService) -> Self {
-        Self { kind: store.kind.clone(), store }
-    }
-
-    fn of_dataset(dataset: &'a mut ResolvedDataset) -> Self {
-        let own = Self::of(&mut dataset.linked_service);
-        let is_table = same_name(&own.kind, "AzureStorage") && same_name(&dataset.kind, "AzureTable");
-        if is_table { Self { kind: "AzureTableStorage".to_owned(), ..own } } else { own }
+impl Contact<'_> {
+    /// The settings that may hold its address.
+    pub fn address_settings(&self) -> Vec<&'static str> {
+        self.description.map(|own| hosts::setting_names(own.address)).unwrap_or_default()
     }
 }
 
 /// Every part is named, so that a new one must say whether it is connected to.
-fn contacts(work: &mut Work) -> Vec<Contact<'_>> {
+fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Contact<'a>> {
     let Work {
         source,
         sink,
@@ -109,10 +103,14 @@ fn contacts(work: &mut Work) -> Vec<Contact<'_>> {
         linked_services: _,
         base_folder: _,
     } = work;
-    let datasets = [source, sink, dataset].into_iter().flatten().map(Contact::of_dataset);
-    datasets
-        .chain([linked_service, log_store, redirect_store].into_iter().flatten().map(Contact::of))
-        .collect()
+    let of_dataset = |dataset: &'a mut ResolvedDataset| Contact {
+        description: registry.store_for(&dataset.linked_service.kind, &dataset.kind),
+        store: &mut dataset.linked_service,
+    };
+    let alone =
+        |store: &'a mut ResolvedLinkedService| Contact { description: registry.store(&store.kind), store };
+    let datasets = [source, sink, dataset].into_iter().flatten().map(of_dataset);
+    datasets.chain([linked_service, log_store, redirect_store].into_iter().flatten().map(alone)).collect()
 }
 
 fn is_among(names: &[String], name: &str) -> bool {
@@ -124,10 +122,10 @@ fn child<'a>(object: &'a Value, key: &str) -> &'a Value {
 }
 
 impl Isolation {
-    /// The linked services whose addresses count. Their [`ADDRESS_SETTINGS`] are to be given as text
-    /// before [`check`](Self::check), and after [`check_vaults`](Self::check_vaults).
+    /// The linked services whose addresses count. Their [`Contact::address_settings`] are to be given as
+    /// text before [`check`](Self::check), and after [`check_vaults`](Self::check_vaults).
     pub fn contacts<'a>(&self, work: &'a mut Work) -> Vec<Contact<'a>> {
-        let mut all = contacts(work);
+        let mut all = contacts(self.registry, work);
         all.retain(|own| !is_among(&self.overridden.linked_services, &own.store.name));
         all
     }
@@ -141,7 +139,9 @@ impl Isolation {
             let (name, vault) = (child(reference, "referenceName").as_str(), child(reference, DEFINITION));
             if !vault.is_null() && !name.is_some_and(|name| is_among(&self.overridden.linked_services, name))
             {
-                self.check_store(name.unwrap_or_default(), "AzureKeyVault", child(vault, "typeProperties"))?;
+                // A secret is fetched in this way whatever type its vault's linked service states.
+                let (address, entra) = (Address::Url("baseUrl"), Entra::Without(&[]));
+                self.check_store(name.unwrap_or_default(), address, entra, child(vault, "typeProperties"))?;
             }
             pending.extend(value.as_array().into_iter().flatten());
             pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
@@ -150,8 +150,10 @@ impl Isolation {
     }
 
     pub fn check(&self, mut work: Work) -> Result<(), Refusal> {
-        for Contact { store, kind } in self.contacts(&mut work) {
-            self.check_store(&store.name, &kind, &store.type_properties.value)?;
+        for Contact { store, description } in self.contacts(&mut work) {
+            let known =
+                description.ok_or_else(|| Subject::LinkedService(&store.name).refusal("reach", None))?;
+            self.check_store(&store.name, known.address, known.entra, &store.type_properties.value)?;
         }
         if work.has_store == Some(false) {
             let settings = &work.type_properties.value;
@@ -170,14 +172,16 @@ impl Isolation {
         self.check_host(Subject::Activity, "reach", hosts::of_url(url))
     }
 
-    fn check_store(&self, name: &str, kind: &str, settings: &Value) -> Result<(), Refusal> {
+    fn check_store(
+        &self,
+        name: &str,
+        address: Address,
+        entra: Entra,
+        settings: &Value,
+    ) -> Result<(), Refusal> {
         let (subject, settings) = (Subject::LinkedService(name), Settings(settings));
-        let known = self.registry.store(kind).ok_or_else(|| subject.refusal("reach", None))?;
-        settings
-            .hosts(known.address)
-            .into_iter()
-            .try_for_each(|host| self.check_host(subject, "reach", host))?;
-        self.check_sign_in(subject, &settings, known.entra)
+        settings.hosts(address).into_iter().try_for_each(|host| self.check_host(subject, "reach", host))?;
+        self.check_sign_in(subject, &settings, entra)
     }
 
     fn check_sign_in(&self, subject: Subject, settings: &Settings, entra: Entra) -> Result<(), Refusal> {

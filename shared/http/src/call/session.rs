@@ -18,7 +18,7 @@ use url::{Origin, Url};
 
 use super::endpoint::SignIn;
 use super::{Call, Endpoint, TIMEOUT, header, parse_url};
-use crate::transport::{Web, cannot_start, http_time, is_passing};
+use crate::transport::{HttpClient, cannot_start, http_time, is_passing};
 
 /// Shared, for its pool of connections and because loading the root certificates is slow.
 static CLIENT: LazyLock<reqwest::Result<Client>> = LazyLock::new(|| network::client().build());
@@ -42,7 +42,7 @@ pub struct Session {
     context: Context,
     origin: Origin,
     client: Client,
-    web: Web,
+    http_client: HttpClient,
     /// The credentials that stay the same.
     headers: Vec<(String, String)>,
     token: Mutex<Option<Token>>,
@@ -104,7 +104,7 @@ impl Endpoint {
         };
         let origin = parse_url(&self.url)?.origin();
         Ok(Session {
-            web: Web::new(&origin.ascii_serialization(), Connections::new(None)),
+            http_client: HttpClient::new(&origin.ascii_serialization(), Connections::new(None)),
             endpoint: self.clone(),
             context: context.clone(),
             origin,
@@ -191,7 +191,7 @@ impl Session {
         // A path or a query may hold a secret.
         let (address, status) = (url.origin().ascii_serialization(), response.status().as_u16());
         tracing::debug!(method = %call.method, address, status, "a server answered");
-        self.web.has_answered();
+        self.http_client.has_answered();
         Ok(response)
     }
 
@@ -210,7 +210,7 @@ impl Session {
         };
         tokio::time::timeout(limit, step).await.map_err(silent)?.map_err(|error| {
             let is_connecting = error.is_connect();
-            self.web.failure(&error.without_url(), is_connecting)
+            self.http_client.failure(&error.without_url(), is_connecting)
         })
     }
 

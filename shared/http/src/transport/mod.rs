@@ -30,7 +30,7 @@ const SLOWEST_RATE: usize = 100 << 10;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 #[derive(Debug)]
-pub struct Web {
+pub struct HttpClient {
     /// For messages, so without a query.
     address: String,
     connections: Connections,
@@ -130,7 +130,7 @@ pub fn unreadable(what: &str, cause: impl std::fmt::Display) -> Error {
     )
 }
 
-impl Web {
+impl HttpClient {
     pub fn new(address: &str, connections: Connections) -> Self {
         let pool = if connections.is_limited() { Arc::default() } else { Pool::shared() };
         Self { address: address.to_owned(), connections, pool, answered: false.into(), refusals: 0.into() }
@@ -212,7 +212,7 @@ async fn a_store_that_stalls_within_its_answer_times_out() {
 
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let root = format!("http://{}", listener.local_addr().unwrap());
-    let web = Web::new(&root, Connections::new(Some(1)));
+    let http_client = HttpClient::new(&root, Connections::new(Some(1)));
     let stalling = async {
         let (mut socket, _) = listener.accept().await.unwrap();
         socket.read_u8().await.unwrap();
@@ -221,6 +221,6 @@ async fn a_store_that_stalls_within_its_answer_times_out() {
         socket
     };
     let request = Request::new(http::Method::GET, "a", &[]).build(&root, None).unwrap();
-    let (reply, _socket) = tokio::join!(web.send(request), stalling);
+    let (reply, _socket) = tokio::join!(http_client.send(request), stalling);
     assert!(reply.is_err_and(|error| error.retryable && error.message.contains("timed out after 120")));
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use gristmill_connector_api::{Backoff, Context, Error, Result};
 use gristmill_files::store::{FORBIDDEN, not_found};
-use gristmill_http::transport::{Reply, Request, Web, element, is_passing};
+use gristmill_http::transport::{HttpClient, Reply, Request, element, is_passing};
 use http::Method;
 use object_store::aws::{AwsAuthorizer, AwsCredential};
 use object_store::client::HttpRequestBody;
@@ -20,7 +20,7 @@ struct Shared {
     address: Url,
     path_style: bool,
     credential: AwsCredential,
-    web: Web,
+    http_client: HttpClient,
     /// By bucket, where it is not the address's own.
     regions: Mutex<HashMap<String, String>>,
 }
@@ -61,8 +61,9 @@ fn root(address: &Url, path_style: bool, bucket: &str, region: &str) -> String {
 
 impl Client {
     pub fn new(address: Url, path_style: bool, credential: AwsCredential, context: &Context) -> Self {
-        let web = Web::new(&address.origin().ascii_serialization(), context.connections.clone());
-        Self(Arc::new(Shared { address, path_style, credential, web, regions: Mutex::default() }))
+        let http_client =
+            HttpClient::new(&address.origin().ascii_serialization(), context.connections.clone());
+        Self(Arc::new(Shared { address, path_style, credential, http_client, regions: Mutex::default() }))
     }
 
     pub fn region(&self, bucket: &str) -> String {
@@ -71,7 +72,7 @@ impl Client {
     }
 
     async fn send(&self, request: &Request<'_>, bucket: &str, region: &str) -> Result<Reply> {
-        let Shared { address, path_style, credential, web, .. } = &*self.0;
+        let Shared { address, path_style, credential, http_client, .. } = &*self.0;
         let key = request.path.get(bucket.len() + 1..).unwrap_or_default();
         let (head, body) = Request { path: key, ..request.clone() }
             .build(&root(address, *path_style, bucket, region), None)?
@@ -84,7 +85,7 @@ impl Client {
         signing.map_err(|cause| {
             Error::system("InternalError", format!("A request cannot be signed: {cause}."))
         })?;
-        web.send(signed.map(|_| body)).await
+        http_client.send(signed.map(|_| body)).await
     }
 
     /// A path starts with the bucket.

@@ -1,13 +1,14 @@
 //! The types and the settings of Amazon S3.
 
-use gristmill_definitions::description::{Address, Entra, Setting, StoreDescription};
+use gristmill_definitions::description::{Address, Capability, Entra, Setting, StoreDescription};
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Amazon S3",
-    help: "",
+    help: "Objects in Amazon S3, or in a store that has its interface.",
     linked_service_types: &["AmazonS3", "AmazonS3Compatible"],
     dataset_types: &["AmazonS3Object"],
     holds_files: true,
+    location_type: Some("AmazonS3Location"),
     linked_service: &[
         &[
             Setting::text("serviceUrl", "").example("http://127.0.0.1:9000"),
@@ -21,4 +22,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     sink: Some(&[&[]]),
     address: Address::Url("serviceUrl"),
     entra: Entra::Never,
+    one_way: None,
+    capabilities: &[Capability::Folders],
+    implied_by: &[],
 };

@@ -8,16 +8,15 @@ mod store;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, Error, LinkedService, NameRules, Result};
+use gristmill_connector_api::{Connector, Context, Error, LinkedService, NameRules, Result};
 use gristmill_credentials::Secret;
-use gristmill_files::FileConnector;
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
 use object_store::aws::AwsCredential;
 use secrecy::ExposeSecret;
 use url::Url;
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { description: &description::DESCRIPTION, store: Service::from_settings, own_probe: None };
+pub(crate) static CONNECTOR: Connector = gristmill_files::connector::<Service>(&description::DESCRIPTION);
 
 struct Service {
     address: Option<Url>,
@@ -26,8 +25,8 @@ struct Service {
     secrets: [Option<Secret>; 3],
 }
 
-impl Service {
-    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+impl FromLinkedService for Service {
+    fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
         // Whether there is a session token says as much.
         properties.accept(&["authenticationType", "encryptedCredential"]);
@@ -42,11 +41,11 @@ impl Service {
             properties
                 .invalid("serviceUrl", "This must be an address such as https://s3.eu-west-1.amazonaws.com.");
         }
-        Arc::new(Self {
+        Self {
             address,
             path_style: properties.flag("forcePathStyle") == Some(true),
             secrets: ["accessKeyId", "secretAccessKey", "sessionToken"].map(|key| linked_service.secret(key)),
-        })
+        }
     }
 }
 

@@ -2,32 +2,32 @@
 
 mod description;
 mod listing;
+mod probe;
 mod store;
 mod upload;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, NameRules, Result};
-use gristmill_files::FileConnector;
+use gristmill_connector_api::{Connector, Context, LinkedService, NameRules, Result};
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
 
-use crate::azure_storage::{Http, Service, StorageAccount, legacy_probe};
+use crate::azure_storage::{Http, Service, StorageAccount};
 
-pub(crate) static CONNECTOR: FileConnector = FileConnector {
-    description: &description::DESCRIPTION,
-    store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Blob))),
-    own_probe: Some(legacy_probe),
-};
-
-pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
-    Client(http).probe().await
-}
+pub(crate) static CONNECTOR: Connector =
+    gristmill_files::connector::<Account>(&description::DESCRIPTION).with_probe(probe::from_settings);
 
 struct Account(StorageAccount);
 
 #[derive(Clone)]
 struct Client(Arc<Http>);
+
+impl FromLinkedService for Account {
+    fn from_settings(linked_service: &LinkedService) -> Self {
+        Self(StorageAccount::from_settings(linked_service, Service::Blob))
+    }
+}
 
 #[async_trait]
 impl StoreSettings for Account {

@@ -1,13 +1,16 @@
 //! The types and the settings of Azure Files.
 
-use gristmill_definitions::description::{Address, Entra, Setting, StoreDescription};
+use gristmill_definitions::description::{Capability, Setting, StoreDescription};
+
+use crate::azure_storage::description as storage;
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Files",
-    help: "",
+    help: "Files in a share of an Azure storage account.",
     linked_service_types: &["AzureFileStorage"],
     dataset_types: &[],
     holds_files: true,
+    location_type: Some("AzureFileStorageLocation"),
     linked_service: &[
         &[
             Setting::secret("connectionString", "").example(""),
@@ -18,6 +21,9 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset: &[&[]],
     source: Some(&[&[]]),
     sink: Some(&[&[]]),
-    address: Address::Storage("FileEndpoint"),
-    entra: Entra::Without(&["connectionString", "sasUri", "containerUri", "accountKey", "host"]),
+    address: storage::address("FileEndpoint"),
+    entra: storage::ENTRA,
+    one_way: None,
+    capabilities: &[Capability::Folders],
+    implied_by: &[],
 };

@@ -6,14 +6,13 @@ mod store;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, Error, LinkedService, NameRules, Result};
-use gristmill_files::FileConnector;
+use gristmill_connector_api::{Connector, Context, Error, LinkedService, NameRules, Result};
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
 
 use crate::azure_storage::{Http, Service, StorageAccount};
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { description: &description::DESCRIPTION, store: Share::from_settings, own_probe: None };
+pub(crate) static CONNECTOR: Connector = gristmill_files::connector::<Share>(&description::DESCRIPTION);
 
 struct Share {
     account: StorageAccount,
@@ -26,8 +25,8 @@ struct Client {
     share: String,
 }
 
-impl Share {
-    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+impl FromLinkedService for Share {
+    fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
         let is_in_address = properties.has("sasUri") || properties.has("host");
         let name = if is_in_address {
@@ -35,7 +34,7 @@ impl Share {
         } else {
             properties.required_text("fileShare")
         };
-        Arc::new(Self { account: StorageAccount::from_settings(linked_service, Service::Files), name })
+        Self { account: StorageAccount::from_settings(linked_service, Service::Files), name }
     }
 }
 

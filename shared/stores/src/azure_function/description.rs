@@ -4,10 +4,11 @@ use gristmill_definitions::description::{Address, Entra, Setting, StoreDescripti
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Functions",
-    help: "",
+    help: "A function app, which the Azure Function activity calls.",
     linked_service_types: &["AzureFunction"],
     dataset_types: &[],
     holds_files: false,
+    location_type: None,
     linked_service: &[
         &[
             Setting::text("functionAppUrl", "").example("http://127.0.0.1:7071"),
@@ -20,4 +21,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     sink: None,
     address: Address::Url("functionAppUrl"),
     entra: Entra::Never,
+    one_way: None,
+    capabilities: &[],
+    implied_by: &[],
 };

@@ -5,41 +5,17 @@ mod description;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{
-    Connector, Context, Dataset, Error, Incoming, LinkedService, Probe, Result, Sink, Source, Takes,
-};
-use gristmill_definitions::Properties;
-use gristmill_definitions::description::StoreDescription;
+use gristmill_connector_api::{Connector, Context, Error, Probe, Result};
 
-pub(crate) static CONNECTOR: FunctionConnector = FunctionConnector;
+pub(crate) static CONNECTOR: Connector = Connector::new(&description::DESCRIPTION, |store| {
+    store.type_properties.accept_all();
+    Arc::new(NoProbe)
+});
 
-pub(crate) struct FunctionConnector;
-
-impl Connector for FunctionConnector {
-    fn description(&self) -> &'static StoreDescription {
-        &description::DESCRIPTION
-    }
-
-    fn source(&self, _: &Dataset, _: &Properties) -> Option<Arc<dyn Source>> {
-        None
-    }
-
-    fn takes(&self, _: &Dataset) -> Option<Takes> {
-        None
-    }
-
-    fn sink(&self, _: &Dataset, _: &Properties, _: &Incoming) -> Option<Arc<dyn Sink>> {
-        None
-    }
-
-    fn probe(&self, store: &LinkedService) -> Arc<dyn Probe> {
-        store.type_properties.accept_all();
-        Arc::new(Self)
-    }
-}
+struct NoProbe;
 
 #[async_trait]
-impl Probe for FunctionConnector {
+impl Probe for NoProbe {
     async fn test(&self, _: &Context) -> Result<()> {
         Err(Error::user(
             "NotSupported",

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use async_trait::async_trait;
 use gristmill_connector_api::{Backoff, Context, Error, LinkedService, Meter, Probe, Rejects, Result};
 use gristmill_credentials::{Audience, Bearer, Identity, Secret};
-use gristmill_http::transport::{Reply, Request, Web, is_passing, set_header, unreadable};
+use gristmill_http::transport::{HttpClient, Reply, Request, is_passing, set_header, unreadable};
 use http::Method;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
@@ -30,7 +30,7 @@ pub(super) struct Service {
 pub(super) struct Client {
     address: String,
     login: Result<SecretString, Bearer>,
-    web: Web,
+    http_client: HttpClient,
 }
 
 #[derive(Deserialize)]
@@ -78,7 +78,7 @@ impl Service {
         Ok(Client {
             address: self.address.clone(),
             login,
-            web: Web::new(&self.address, context.connections.clone()),
+            http_client: HttpClient::new(&self.address, context.connections.clone()),
         })
     }
 }
@@ -106,7 +106,7 @@ impl Client {
                 set_header(&mut signed, "authorization", authorization.expose_secret())?;
             }
         }
-        let reply = self.web.send(signed).await?;
+        let reply = self.http_client.send(signed).await?;
         if reply.status.is_success() {
             return Ok(reply);
         }

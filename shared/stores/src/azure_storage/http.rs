@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use gristmill_connector_api::{Connections, Error, Result};
-use gristmill_http::transport::{Reply, Web, element, is_passing, set_header};
+use gristmill_http::transport::{HttpClient, Reply, element, is_passing, set_header};
 use http::{HeaderMap, StatusCode};
 use secrecy::ExposeSecret;
 
@@ -14,12 +14,12 @@ use super::{Credential, Endpoint, Service};
 pub struct Http {
     pub endpoint: Endpoint,
     pub service: Service,
-    web: Web,
+    http_client: HttpClient,
 }
 
 impl Http {
     pub fn new(endpoint: Endpoint, service: Service, connections: Connections) -> Arc<Self> {
-        Arc::new(Self { web: Web::new(&endpoint.url, connections), endpoint, service })
+        Arc::new(Self { http_client: HttpClient::new(&endpoint.url, connections), endpoint, service })
     }
 
     /// One try of a request that has its key's signature or its SAS. Any status is a reply.
@@ -28,7 +28,7 @@ impl Http {
             let authorization = bearer.authorization("https://storage.azure.com", &self.endpoint.url).await?;
             set_header(&mut request, "authorization", authorization.expose_secret())?;
         }
-        self.web.send(request).await
+        self.http_client.send(request).await
     }
 
     /// The error for a refusal. `doing` completes "Cannot ...".

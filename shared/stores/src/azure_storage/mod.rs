@@ -4,17 +4,16 @@
 mod account;
 mod blocks;
 mod connection_string;
+pub(crate) mod description;
 mod endpoint;
 mod http;
 pub(crate) mod metadata;
-mod probe;
 mod request;
 
 pub use account::StorageAccount;
 pub(crate) use blocks::blocks;
 pub use endpoint::{Credential, Endpoint, Service};
 pub use http::Http;
-pub(crate) use probe::legacy_probe;
 
 use serde::Deserialize;
 

@@ -14,18 +14,23 @@ mod transport;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{
-    Connector, Context, Dataset, Incoming, LinkedService, Probe, Result, Sink, Source, Takes,
-};
-use gristmill_definitions::Properties;
-use gristmill_definitions::description::StoreDescription;
+use gristmill_connector_api::{Connector, Context, Dataset, Probe, Result, Takes};
 use gristmill_rows::Layout;
 
-use crate::azure_storage::{Http, Service, StorageAccount};
+use crate::azure_storage::{Service, StorageAccount};
 
-pub(crate) static CONNECTOR: TableConnector = TableConnector;
-
-pub(crate) struct TableConnector;
+pub(crate) static CONNECTOR: Connector = Connector::new(&description::DESCRIPTION, |store| {
+    Arc::new(AccountProbe(StorageAccount::from_settings(store, Service::Table)))
+})
+.with_source(|dataset, settings| {
+    Some(Arc::new(source::TableSource::from_settings(Table::from_settings(dataset), settings)))
+})
+.with_sink(
+    |_| Some(Takes::Rows(Layout::Columns)),
+    |dataset, settings, incoming| {
+        Some(Arc::new(sink::TableSink::from_settings(Table::from_settings(dataset), settings, incoming)))
+    },
+);
 
 /// A table as its dataset describes it.
 #[derive(Clone, Debug)]
@@ -55,39 +60,14 @@ impl Table {
     }
 }
 
-impl Connector for TableConnector {
-    fn description(&self) -> &'static StoreDescription {
-        &description::DESCRIPTION
-    }
-
-    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
-        Some(Arc::new(source::TableSource::from_settings(Table::from_settings(dataset), settings)))
-    }
-
-    fn takes(&self, _: &Dataset) -> Option<Takes> {
-        Some(Takes::Rows(Layout::Columns))
-    }
-
-    fn sink(&self, dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> Option<Arc<dyn Sink>> {
-        Some(Arc::new(sink::TableSink::from_settings(Table::from_settings(dataset), settings, incoming)))
-    }
-
-    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
-        Arc::new(AccountProbe(StorageAccount::from_settings(linked_service, Service::Table)))
-    }
-}
-
-struct AccountProbe(StorageAccount);
+pub(crate) struct AccountProbe(pub StorageAccount);
 
 #[async_trait]
 impl Probe for AccountProbe {
     async fn test(&self, context: &Context) -> Result<()> {
-        probe(self.0.open(context).await?).await
+        let http = self.0.open(context).await?;
+        // A SAS for one table may not list the others.
+        let table = http.endpoint.resource.clone().unwrap_or("Tables".to_owned());
+        client::Client::new(http, &table)?.probe().await
     }
-}
-
-pub(crate) async fn probe(http: Arc<Http>) -> Result<()> {
-    // A SAS for one table may not list the others.
-    let table = http.endpoint.resource.clone().unwrap_or("Tables".to_owned());
-    client::Client::new(http, &table)?.probe().await
 }

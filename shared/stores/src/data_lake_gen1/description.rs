@@ -1,13 +1,14 @@
 //! The types and the settings of Azure Data Lake Storage Gen1.
 
-use gristmill_definitions::description::{Address, Entra, Setting, StoreDescription};
+use gristmill_definitions::description::{Address, Capability, Entra, OneWay, Setting, StoreDescription};
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
-    name: "Azure Data Lake Storage Gen1",
-    help: "",
+    name: "Data Lake Gen1",
+    help: "Files in Azure Data Lake Storage Gen1, with their ACLs.",
     linked_service_types: &["AzureDataLakeStore"],
     dataset_types: &["AzureDataLakeStoreFile"],
     holds_files: true,
+    location_type: Some("AzureDataLakeStoreLocation"),
     linked_service: &[
         &[
             Setting::text("dataLakeStoreUri", "")
@@ -23,4 +24,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     sink: None,
     address: Address::Url("dataLakeStoreUri"),
     entra: Entra::Without(&[]),
+    one_way: Some(OneWay::Unsupported("Microsoft has retired it, so write to Gen2.")),
+    capabilities: &[Capability::Folders],
+    implied_by: &[],
 };

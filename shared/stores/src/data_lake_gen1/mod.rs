@@ -6,14 +6,13 @@ mod store;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, LinkedService, Result};
+use gristmill_connector_api::{Connector, Context, LinkedService, Result};
 use gristmill_credentials::{Bearer, Identity};
-use gristmill_files::FileConnector;
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
-use gristmill_http::transport::Web;
+use gristmill_http::transport::HttpClient;
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { description: &description::DESCRIPTION, store: Account::from_settings, own_probe: None };
+pub(crate) static CONNECTOR: Connector = gristmill_files::connector::<Account>(&description::DESCRIPTION);
 
 struct Account {
     /// It ends in `/webhdfs/v1`.
@@ -24,11 +23,11 @@ struct Account {
 struct Client {
     root: String,
     bearer: Bearer,
-    web: Web,
+    http_client: HttpClient,
 }
 
-impl Account {
-    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+impl FromLinkedService for Account {
+    fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
         // These only help Azure to find the account's region.
         properties.accept(&["accountName", "subscriptionId", "resourceGroupName", "encryptedCredential"]);
@@ -43,10 +42,10 @@ impl Account {
             );
         }
         let origin = address.map(|url| url.origin().ascii_serialization()).unwrap_or_default();
-        Arc::new(Self {
+        Self {
             root: format!("{origin}/webhdfs/v1"),
             identity: linked_service.identity().unwrap_or(Identity::managed(None)),
-        })
+        }
     }
 }
 
@@ -61,8 +60,10 @@ impl StoreSettings for Account {
     }
 
     async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
-        let (bearer, web) =
-            (self.identity.bearer(&context.access).await?, Web::new(&self.root, context.connections.clone()));
-        Ok(Arc::new(Client { root: self.root.clone(), bearer, web }))
+        let (bearer, http_client) = (
+            self.identity.bearer(&context.access).await?,
+            HttpClient::new(&self.root, context.connections.clone()),
+        );
+        Ok(Arc::new(Client { root: self.root.clone(), bearer, http_client }))
     }
 }

@@ -77,7 +77,7 @@ impl Client {
                 "authorization",
                 self.bearer.authorization(RESOURCE, &self.root).await?.expose_secret(),
             )?;
-            let reply = self.web.send(signed).await?;
+            let reply = self.http_client.send(signed).await?;
             if reply.status.is_success() {
                 return Ok(reply);
             }

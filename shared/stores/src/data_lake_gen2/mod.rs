@@ -7,17 +7,13 @@ mod store;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, NameRules, Result};
-use gristmill_files::FileConnector;
+use gristmill_connector_api::{Connector, Context, LinkedService, NameRules, Result};
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
 
 use crate::azure_storage::{Http, Service, StorageAccount};
 
-pub(crate) static CONNECTOR: FileConnector = FileConnector {
-    description: &description::DESCRIPTION,
-    store: |linked_service| Arc::new(Account(StorageAccount::from_settings(linked_service, Service::Lake))),
-    own_probe: None,
-};
+pub(crate) static CONNECTOR: Connector = gristmill_files::connector::<Account>(&description::DESCRIPTION);
 
 struct Account(StorageAccount);
 
@@ -28,6 +24,12 @@ struct Client(Arc<Http>);
 fn refuse(path: &str) -> Option<&'static str> {
     let is_altered = |name: &str| name.is_empty() || name.ends_with('.') || name.contains('\\');
     path.split('/').any(is_altered).then_some("a name in it is empty, ends in a dot or has a backslash")
+}
+
+impl FromLinkedService for Account {
+    fn from_settings(linked_service: &LinkedService) -> Self {
+        Self(StorageAccount::from_settings(linked_service, Service::Lake))
+    }
 }
 
 #[async_trait]

@@ -9,17 +9,16 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, LinkedService, Result};
-use gristmill_files::FileConnector;
+use gristmill_connector_api::{Connector, Context, LinkedService, Result};
+use gristmill_files::FromLinkedService;
 use gristmill_files::store::{FileStore, StoreSettings, Traits};
 
-pub(crate) static CONNECTOR: FileConnector =
-    FileConnector { description: &description::DESCRIPTION, store: Host::from_settings, own_probe: None };
+pub(crate) static CONNECTOR: Connector = gristmill_files::connector::<Host>(&description::DESCRIPTION);
 
 struct Host(Arc<Path>);
 
-impl Host {
-    fn from_settings(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+impl FromLinkedService for Host {
+    fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
         // Files are opened as the user that runs Gristmill.
         properties.accept(&["userId", "password", "encryptedCredential"]);
@@ -33,9 +32,7 @@ impl Host {
             );
             properties.report("host", gristmill_definitions::Severity::NeedsOverride, message);
         }
-        Arc::new(Self(
-            linked_service.base_folder.join(host).components().collect::<std::path::PathBuf>().into(),
-        ))
+        Self(linked_service.base_folder.join(host).components().collect::<std::path::PathBuf>().into())
     }
 }
 

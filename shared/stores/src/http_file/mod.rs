@@ -8,11 +8,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream, StreamExt};
-use gristmill_connector_api::{
-    Connector, Context, Dataset, Error, Incoming, LinkedService, Probe, Result, Sink, Source, Takes,
-};
+use gristmill_connector_api::{Connector, Context, Dataset, Error, Result, Source};
 use gristmill_definitions::Properties;
-use gristmill_definitions::description::StoreDescription;
 use gristmill_files::path::{join, split, url_path};
 use gristmill_files::source::FileSource;
 use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, StoreSettings, Traits, Upload};
@@ -22,64 +19,40 @@ use gristmill_http::transport::http_time;
 use http::Method;
 use tokio::sync::OnceCell;
 
-pub(crate) static CONNECTOR: HttpConnector = HttpConnector;
+pub(crate) static CONNECTOR: Connector =
+    Connector::new(&description::DESCRIPTION, |store| Arc::new(Endpoint::of_store(store)))
+        .with_source(source);
 
-pub(crate) struct HttpConnector;
-
-impl Connector for HttpConnector {
-    fn description(&self) -> &'static StoreDescription {
-        &description::DESCRIPTION
-    }
-
-    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
-        let (endpoint, own) = (Endpoint::of_store(&dataset.linked_service), &dataset.type_properties);
-        let (location, store) = (
-            if own.has("location") { own.object("location") } else { own.clone() },
-            settings.object("storeSettings"),
-        );
-        // An override may have put this server in the place of another store.
-        let parts =
-            ["container", "fileSystem", "bucketName", "folderPath", "fileName"].map(|key| location.text(key));
-        let path = gristmill_http::transport::escape(
-            &parts.iter().flatten().fold(String::new(), |path, part| join(&path, part)),
-        );
-        let url = combine(&endpoint.url, &location.text("relativeUrl").unwrap_or(path));
-        for key in [
-            "wildcardFolderPath",
-            "wildcardFileName",
-            "prefix",
-            "fileListPath",
-            "modifiedDatetimeStart",
-            "modifiedDatetimeEnd",
-        ] {
-            if store.nonempty_text(key).is_some() {
-                store.invalid(key, "A URL is one file, so none can be chosen. Remove this.");
-            }
+fn source(dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
+    let (endpoint, own) = (Endpoint::of_store(&dataset.linked_service), &dataset.type_properties);
+    let (location, store) = (
+        if own.has("location") { own.object("location") } else { own.clone() },
+        settings.object("storeSettings"),
+    );
+    // An override may have put this server in the place of another store.
+    let parts =
+        ["container", "fileSystem", "bucketName", "folderPath", "fileName"].map(|key| location.text(key));
+    let path = gristmill_http::transport::escape(
+        &parts.iter().flatten().fold(String::new(), |path, part| join(&path, part)),
+    );
+    let url = combine(&endpoint.url, &location.text("relativeUrl").unwrap_or(path));
+    for key in [
+        "wildcardFolderPath",
+        "wildcardFileName",
+        "prefix",
+        "fileListPath",
+        "modifiedDatetimeStart",
+        "modifiedDatetimeEnd",
+    ] {
+        if store.nonempty_text(key).is_some() {
+            store.invalid(key, "A URL is one file, so none can be chosen. Remove this.");
         }
-        if store.flag("deleteFilesAfterCompletion") == Some(true) {
-            store.invalid("deleteFilesAfterCompletion", "A file cannot be deleted over HTTP. Remove this.");
-        }
-        let call = Call::from_settings(url, &[&store, settings, own], &[Method::GET, Method::POST]);
-        Some(Arc::new(FileSource::from_settings(Arc::new(Request { endpoint, call }), dataset, settings)?))
     }
-
-    fn takes(&self, _: &Dataset) -> Option<Takes> {
-        None
+    if store.flag("deleteFilesAfterCompletion") == Some(true) {
+        store.invalid("deleteFilesAfterCompletion", "A file cannot be deleted over HTTP. Remove this.");
     }
-
-    fn sink(&self, dataset: &Dataset, settings: &Properties, _: &Incoming) -> Option<Arc<dyn Sink>> {
-        [settings, &dataset.type_properties, &dataset.linked_service.type_properties]
-            .iter()
-            .for_each(|own| own.accept_all());
-        dataset
-            .properties
-            .invalid("type", "As in Data Factory, HTTP is only a source. To send rows, use a RestService.");
-        None
-    }
-
-    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
-        Arc::new(Endpoint::of_store(linked_service))
-    }
+    let call = Call::from_settings(url, &[&store, settings, own], &[Method::GET, Method::POST]);
+    Some(Arc::new(FileSource::from_settings(Arc::new(Request { endpoint, call }), dataset, settings)?))
 }
 
 struct Request {

@@ -4,10 +4,11 @@ use gristmill_definitions::description::{Address, Entra, Setting, StoreDescripti
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Key Vault",
-    help: "",
+    help: "A vault that holds the secrets of other linked services.",
     linked_service_types: &["AzureKeyVault"],
     dataset_types: &[],
     holds_files: false,
+    location_type: None,
     linked_service: &[
         &[
             Setting::text("baseUrl", "").example("https://VAULT.vault.azure.net"),
@@ -22,4 +23,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     sink: None,
     address: Address::Url("baseUrl"),
     entra: Entra::Without(&[]),
+    one_way: None,
+    capabilities: &[],
+    implied_by: &[],
 };

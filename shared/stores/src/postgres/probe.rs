@@ -1,7 +1,7 @@
 //! Tests a connection, and lists what a server holds.
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, Error, Listed, Listing, Probe, Result};
+use gristmill_connector_api::{Context, Error, Listed, Lister, Listing, Probe, Result};
 use gristmill_sql::table::TableName;
 
 use super::server::Server;
@@ -24,7 +24,10 @@ impl Probe for Server {
     async fn test(&self, context: &Context) -> Result<()> {
         Session::open(self, context).await.map(drop)
     }
+}
 
+#[async_trait]
+impl Lister for Server {
     async fn list(&self, context: &Context, listing: &Listing) -> Result<Vec<Listed>> {
         let session = Session::open(self, context).await?;
         let rows = match listing {

@@ -10,16 +10,19 @@ mod source;
 use std::sync::Arc;
 use std::time::Duration;
 
-use gristmill_connector_api::{Connector, Dataset, Incoming, LinkedService, Probe, Sink, Source, Takes};
+use gristmill_connector_api::{Connector, Dataset, Takes};
 use gristmill_definitions::Properties;
-use gristmill_definitions::description::StoreDescription;
 use gristmill_http::call::{Call, Endpoint, combine};
 use gristmill_rows::Layout;
 use http::Method;
 
-pub(crate) static CONNECTOR: RestConnector = RestConnector;
-
-pub(crate) struct RestConnector;
+pub(crate) static CONNECTOR: Connector =
+    Connector::new(&description::DESCRIPTION, |store| Arc::new(Endpoint::of_store(store)))
+        .with_source(|dataset, settings| Some(Arc::new(source::RestSource::from_settings(dataset, settings))))
+        .with_sink(
+            |_| Some(Takes::Rows(Layout::Documents)),
+            |dataset, settings, _| Some(Arc::new(sink::RestSink::from_settings(dataset, settings))),
+        );
 
 /// What a source and a sink have alike.
 #[derive(Clone)]
@@ -49,27 +52,5 @@ impl Resource {
                 .map(|milliseconds| Duration::from_millis(milliseconds as u64)),
         };
         Self { endpoint, call, interval: stated.unwrap_or(interval) }
-    }
-}
-
-impl Connector for RestConnector {
-    fn description(&self) -> &'static StoreDescription {
-        &description::DESCRIPTION
-    }
-
-    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
-        Some(Arc::new(source::RestSource::from_settings(dataset, settings)))
-    }
-
-    fn takes(&self, _: &Dataset) -> Option<Takes> {
-        Some(Takes::Rows(Layout::Documents))
-    }
-
-    fn sink(&self, dataset: &Dataset, settings: &Properties, _: &Incoming) -> Option<Arc<dyn Sink>> {
-        Some(Arc::new(sink::RestSink::from_settings(dataset, settings)))
-    }
-
-    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
-        Arc::new(Endpoint::of_store(linked_service))
     }
 }

@@ -27,18 +27,26 @@ mod target;
 
 use std::sync::Arc;
 
-use gristmill_connector_api::{
-    Command, Connector, Dataset, Incoming, LinkedService, Probe, Sink, Source, Takes,
-};
+use gristmill_connector_api::{Connector, Dataset, Takes};
 use gristmill_definitions::Properties;
-use gristmill_definitions::description::StoreDescription;
 use gristmill_rows::Layout;
 use gristmill_sql::table::{TableName, name_parts};
 use server::Server;
 
-pub(crate) static CONNECTOR: SqlServerConnector = SqlServerConnector;
-
-pub(crate) struct SqlServerConnector;
+pub(crate) static CONNECTOR: Connector =
+    Connector::new(&description::DESCRIPTION, |store| Arc::new(Server::from_settings(store)))
+        .with_source(|dataset, settings| {
+            Some(Arc::new(source::SqlServerSource::from_settings(dataset, settings)))
+        })
+        .with_sink(
+            |_| Some(Takes::Rows(Layout::Columns)),
+            |dataset, settings, incoming| {
+                Some(Arc::new(sink::SqlServerSink::from_settings(dataset, settings, incoming)))
+            },
+        )
+        .with_script(|store, settings| Arc::new(script::Script::from_settings(store, settings)))
+        .with_procedure(|store, settings| Arc::new(procedure::Activity::from_settings(store, settings)))
+        .with_listing(|store| Arc::new(Server::from_settings(store)));
 
 fn quote(identifier: &str) -> String {
     format!("[{}]", identifier.replace(']', "]]"))
@@ -72,36 +80,6 @@ fn name_at(settings: &Properties, key: &str) -> Option<String> {
 fn mentions(text: &str, words: &[&str]) -> bool {
     text.split(|c: char| !c.is_alphanumeric() && c != '_')
         .any(|found| words.iter().any(|word| word.eq_ignore_ascii_case(found)))
-}
-
-impl Connector for SqlServerConnector {
-    fn description(&self) -> &'static StoreDescription {
-        &description::DESCRIPTION
-    }
-
-    fn source(&self, dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
-        Some(Arc::new(source::SqlServerSource::from_settings(dataset, settings)))
-    }
-
-    fn takes(&self, _: &Dataset) -> Option<Takes> {
-        Some(Takes::Rows(Layout::Columns))
-    }
-
-    fn sink(&self, dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> Option<Arc<dyn Sink>> {
-        Some(Arc::new(sink::SqlServerSink::from_settings(dataset, settings, incoming)))
-    }
-
-    fn script(&self, linked_service: &LinkedService, settings: &Properties) -> Option<Arc<dyn Command>> {
-        Some(Arc::new(script::Script::from_settings(linked_service, settings)))
-    }
-
-    fn procedure(&self, linked_service: &LinkedService, settings: &Properties) -> Option<Arc<dyn Command>> {
-        Some(Arc::new(procedure::Activity::from_settings(linked_service, settings)))
-    }
-
-    fn probe(&self, linked_service: &LinkedService) -> Arc<dyn Probe> {
-        Arc::new(Server::from_settings(linked_service))
-    }
 }
 
 #[test]

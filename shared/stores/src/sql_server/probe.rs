@@ -1,7 +1,7 @@
 //! Tests a connection, and lists what a server holds.
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, Error, Listed, Listing, Probe, Result};
+use gristmill_connector_api::{Context, Error, Listed, Lister, Listing, Probe, Result};
 use tiberius::Row;
 
 use super::decode::texts;
@@ -43,7 +43,10 @@ impl Probe for Server {
         Session::open(self, context).await?.release().await;
         Ok(())
     }
+}
 
+#[async_trait]
+impl Lister for Server {
     async fn list(&self, context: &Context, listing: &Listing) -> Result<Vec<Listed>> {
         let mut session = Session::open(self, context).await?;
         let found = match listing {

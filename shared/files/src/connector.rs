@@ -1,0 +1,56 @@
+//! The connector of a store of files.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Connector, Context, LinkedService, Probe, Result};
+use gristmill_definitions::description::StoreDescription;
+use gristmill_formats::WriteFormat;
+
+use crate::dataset_path::FileDatasetPath;
+use crate::path::tidy;
+use crate::sink::FileSink;
+use crate::source::FileSource;
+use crate::store::StoreSettings;
+
+pub trait FromLinkedService: StoreSettings + 'static {
+    /// Reads every setting, and reports every problem. It does no I/O.
+    fn from_settings(linked_service: &LinkedService) -> Self;
+}
+
+fn store<S: FromLinkedService>(linked_service: &LinkedService) -> Arc<dyn StoreSettings> {
+    Arc::new(S::from_settings(linked_service))
+}
+
+/// Any store takes any dataset of files, so that an override can point a dataset at another store.
+/// It is a sink if its description says so.
+pub const fn connector<S: FromLinkedService>(description: &'static StoreDescription) -> Connector {
+    let reading = Connector::new(description, |own| Arc::new(StoreProbe(store::<S>(own))))
+        .with_source(|dataset, settings| {
+            let store = store::<S>(&dataset.linked_service);
+            Some(Arc::new(FileSource::from_settings(store, dataset, settings)?))
+        })
+        .with_folders(
+            |dataset, settings, deletes| {
+                let store = store::<S>(&dataset.linked_service);
+                Arc::new(FileDatasetPath::from_settings(store, dataset, settings, deletes))
+            },
+            |linked_service, folder| Arc::new(FileSink::of_bytes(store::<S>(linked_service), tidy(folder))),
+        );
+    if description.sink.is_none() {
+        return reading;
+    }
+    reading.with_sink(WriteFormat::takes, |dataset, settings, incoming| {
+        let store = store::<S>(&dataset.linked_service);
+        Some(Arc::new(FileSink::from_settings(store, dataset, settings, incoming)?))
+    })
+}
+
+struct StoreProbe(Arc<dyn StoreSettings>);
+
+#[async_trait]
+impl Probe for StoreProbe {
+    async fn test(&self, context: &Context) -> Result<()> {
+        self.0.connect(context).await?.probe().await
+    }
+}
