@@ -23,10 +23,34 @@ pub enum Side {
     Sink,
 }
 
+/// What callers branch on. A store sets it where it reads its service's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    /// The file, folder, table or index that was asked for. A missing secret or database is not this.
+    NotFound,
+    /// The caller is known, and may not do this.
+    Forbidden,
+    /// It no longer has the version that was asked for.
+    Changed,
+    /// Its size or its checksum is not what it should be.
+    Inconsistent,
+    /// Something has that name already.
+    AlreadyExists,
+    /// The store cannot hold that name.
+    InvalidName,
+    /// The range starts at or past the file's end.
+    OutOfRange,
+    TimedOut,
+    /// Nobody waits for the work any more.
+    Cancelled,
+    Other,
+}
+
 /// It reaches run records and logs, so it never holds a key, a signature or a URL's query.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
-    /// What callers branch on: Data Factory's or the store's name for the error, where one exists.
+    pub kind: ErrorKind,
+    /// What users see: Data Factory's or the store's name for the error, where one exists.
     pub code: String,
     /// The cause and what to change. It names the file or table unless `place` does.
     pub message: String,
@@ -41,6 +65,7 @@ pub struct Error {
 impl Error {
     pub fn user(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self {
+            kind: ErrorKind::Other,
             code: code.into(),
             message: message.into(),
             fault: Fault::User,
@@ -57,6 +82,10 @@ impl Error {
     /// A system error that a retry can mend.
     pub fn transient(code: impl Into<String>, message: impl Into<String>) -> Self {
         Self { retryable: true, ..Self::system(code, message) }
+    }
+
+    pub fn with_kind(self, kind: ErrorKind) -> Self {
+        Self { kind, ..self }
     }
 
     /// Says on which side it arose, unless that is known already.

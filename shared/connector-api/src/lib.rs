@@ -32,7 +32,7 @@ pub use connections::{Connection, Connections};
 pub use connector::Connector;
 pub use context::{Context, Counts, Meter, SkipFiles, TableSchema};
 pub use dataset_path::{DatasetPath, Deletion, Item};
-pub use error::{Error, Fault, Result, Side};
+pub use error::{Error, ErrorKind, Fault, Result, Side};
 pub use file::{AccessControl, Attributes, Checkpoint, Fidelity, FileDetails, NameRules};
 pub use pages::{PageStore, PagedList};
 pub use piece::{FileHeader, Piece, Pieces, produce};

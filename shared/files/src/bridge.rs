@@ -1,6 +1,6 @@
 //! Lets the formats, which block, wait for stores and streams.
 
-use gristmill_connector_api::{Error, Result};
+use gristmill_connector_api::{Error, ErrorKind, Result};
 use tokio::runtime::Handle;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
@@ -33,5 +33,5 @@ impl Bridge {
 }
 
 pub fn abandoned() -> Error {
-    Error::system("Cancelled", "The copy was stopped.")
+    Error::system("Cancelled", "The copy was stopped.").with_kind(ErrorKind::Cancelled)
 }

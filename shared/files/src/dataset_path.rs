@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
-use gristmill_connector_api::{Context, Dataset, DatasetPath, Deletion, Error, Item, Result};
+use gristmill_connector_api::{Context, Dataset, DatasetPath, Deletion, ErrorKind, Item, Result};
 use gristmill_definitions::Properties;
 
 use super::bridge::Bridge;
@@ -14,7 +14,7 @@ use super::location::Location;
 use super::path::{join, split};
 use super::planning::learn_version;
 use super::selection::Selection;
-use super::store::{CHANGED, Entry, FileInfo, FileStore, REQUESTS_AT_ONCE, StoreSettings, is_not_found};
+use super::store::{Entry, FileInfo, FileStore, REQUESTS_AT_ONCE, StoreSettings, invalid_name, is_not_found};
 
 pub(super) struct FileDatasetPath {
     store: Arc<dyn StoreSettings>,
@@ -119,7 +119,7 @@ async fn delete_file(store: &dyn FileStore, context: &Context, mut file: Selecte
             .await
     };
     let error = found(deleting.await).transpose()?.err();
-    if error.as_ref().is_some_and(|error| error.code == CHANGED) {
+    if error.as_ref().is_some_and(|error| error.kind == ErrorKind::Changed) {
         context.meter.warn(format!("'{}' has changed since it was chosen, and was not deleted.", file.path));
         return None;
     }
@@ -164,7 +164,7 @@ impl DatasetPath for FileDatasetPath {
                 let message = format!(
                     "'{folder}' is a link, so files elsewhere would be deleted. Remove the link first."
                 );
-                return Err(Error::user("InvalidFileName", message));
+                return Err(invalid_name(message));
             }
         }
         let deleting =

@@ -11,6 +11,7 @@ mod reading;
 pub mod remote;
 mod selection;
 mod series;
+pub mod settings;
 mod sink;
 pub mod source;
 pub mod store;

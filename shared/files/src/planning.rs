@@ -1,7 +1,9 @@
 //! Divides a source's files into splits. It blocks.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use gristmill_connector_api::{Context, Error, ExternalSort, Gives, NameRules, PagedList, Result, Split};
+use gristmill_connector_api::{
+    Context, Error, ErrorKind, ExternalSort, Gives, NameRules, PagedList, Result, Split,
+};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
@@ -9,7 +11,7 @@ use super::bridge::Bridge;
 use super::choosing::{Choosing, Chosen, Selected};
 use super::path::split;
 use super::source::FileSource;
-use super::store::{FORBIDDEN, FileStore, REQUESTS_AT_ONCE, is_not_found};
+use super::store::{FileStore, REQUESTS_AT_ONCE};
 
 /// What one split reads.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -86,7 +88,7 @@ fn check_namesakes(mut files: impl Iterator<Item = Result<Selected>>, rules: Nam
 pub(super) async fn learn_version(store: &dyn FileStore, file: &mut Selected) -> Result<()> {
     match store.read(&file.path, 0..0, None).await {
         Ok((info, _)) => file.version = info.version,
-        Err(error) if is_not_found(&error) || error.code == FORBIDDEN => {}
+        Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Forbidden) => {}
         Err(error) => return Err(error),
     }
     Ok(())

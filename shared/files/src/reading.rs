@@ -9,9 +9,9 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    AccessControl, Context, Error, FileDetails, FileHeader, Gives, Meter, Piece, Result,
+    AccessControl, Context, Error, ErrorKind, FileDetails, FileHeader, Gives, Meter, Piece, Result,
 };
-use gristmill_formats::{Emit, FIRST_CHUNK, Stored};
+use gristmill_formats::{Emit, FIRST_CHUNK, RandomAccess};
 use md5::{Digest, Md5};
 use tokio::sync::mpsc::Sender;
 use tokio_util::task::AbortOnDropHandle;
@@ -19,7 +19,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::bridge::{Bridge, abandoned};
 use super::planning::Part;
 use super::source::FileSource;
-use super::store::{CHANGED, FORBIDDEN, FileInfo, FileStore, INCONSISTENT, is_not_found, misnamed};
+use super::store::{FileInfo, FileStore, inconsistent, misnamed};
 
 /// Each file that is open holds its first chunk. After a large file, one more is enough to hide the wait.
 const FILES_AHEAD: usize = 8;
@@ -97,7 +97,7 @@ impl Reading {
             match read {
                 Ok(()) => meter.add_file(),
                 Err(error) if self.skips(&error, has_started) => {
-                    let inconsistent = [CHANGED, INCONSISTENT].contains(&error.code.as_str());
+                    let inconsistent = matches!(error.kind, ErrorKind::Changed | ErrorKind::Inconsistent);
                     emit(Piece::SkippedFile { path, reason: error.message, inconsistent })?;
                 }
                 Err(error) => return Err(error),
@@ -108,11 +108,11 @@ impl Reading {
     /// `skipErrorFile`. A sink can give up a file that has started only if it is copied as it is.
     fn skips(&self, error: &Error, has_started: bool) -> bool {
         let (allowed, format) = (self.context.skip_files, &self.source.format);
-        let is_allowed = match error.code.as_str() {
-            _ if is_not_found(error) => allowed.missing && !has_started,
-            FORBIDDEN => allowed.forbidden && !has_started,
-            CHANGED | INCONSISTENT => allowed.inconsistent && format.is_verbatim(),
-            "InvalidFileName" => allowed.misnamed && !has_started,
+        let is_allowed = match error.kind {
+            ErrorKind::NotFound => allowed.missing && !has_started,
+            ErrorKind::Forbidden => allowed.forbidden && !has_started,
+            ErrorKind::Changed | ErrorKind::Inconsistent => allowed.inconsistent && format.is_verbatim(),
+            ErrorKind::InvalidName => allowed.misnamed && !has_started,
             _ => false,
         };
         is_allowed && format.gives() == Gives::Bytes && !self.source.selection.is_one_file()
@@ -197,14 +197,14 @@ impl Remote {
                 let message = format!(
                     "'{path}' has the MD5 {found}, and its store has recorded {recorded}. Write it again, or mend the record."
                 );
-                Err(Error::user(INCONSISTENT, message))
+                Err(inconsistent(message))
             }
             _ => Ok(()),
         }
     }
 }
 
-impl Stored for Remote {
+impl RandomAccess for Remote {
     fn size(&self) -> u64 {
         self.info.size
     }

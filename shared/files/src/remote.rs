@@ -8,7 +8,7 @@ use bytes::{Bytes, BytesMut};
 use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use gristmill_connector_api::{Attributes, Cleanup, Error, Result};
+use gristmill_connector_api::{Attributes, Cleanup, Error, ErrorKind, Result};
 use gristmill_http::transport::{Reply, header_text, http_time, unreadable};
 use jiff::Timestamp;
 use md5::{Digest, Md5};
@@ -88,7 +88,7 @@ pub async fn read<F: Future<Output = Result<(FileInfo, Bytes)>>>(
     };
     // An empty file has no range at all.
     let (info, bytes) =
-        match part.filter(|part| !part.as_ref().is_err_and(|error| error.code == "InvalidRange")) {
+        match part.filter(|part| !part.as_ref().is_err_and(|error| error.kind == ErrorKind::OutOfRange)) {
             Some(part) => part?,
             None => ask(http::Method::HEAD, None).await?,
         };

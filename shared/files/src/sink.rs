@@ -9,14 +9,14 @@ use async_trait::async_trait;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    Context, Dataset, Delivery, ExternalSort, Fidelity, Gives, Incoming, NameRules, PagedList, Pieces,
-    Receipt, Result, Sink, SourceShape,
+    Context, Dataset, Delivery, ErrorKind, ExternalSort, Fidelity, Gives, Incoming, NameRules, PagedList,
+    Pieces, Receipt, Result, Sink, SourceShape,
 };
 use gristmill_definitions::Properties;
 use gristmill_formats::WriteFormat;
 use uuid::Uuid;
 
-use super::bridge::{Bridge, abandoned};
+use super::bridge::Bridge;
 use super::location::Location;
 use super::path::{join, split};
 use super::series::{Leftovers, Numbered, suffix};
@@ -287,7 +287,7 @@ impl Sink for FileSink {
             // A failed upload stops the writer as cancelled, and a failed writer the upload.
             match (writing.run(pieces), uploads.finish()) {
                 (Ok(written), Ok(held)) => Ok((written, held)),
-                (Err(error), _) if error != abandoned() => Err(error),
+                (Err(error), _) if error.kind != ErrorKind::Cancelled => Err(error),
                 (_, Err(error)) | (Err(error), _) => Err(error),
             }
         })

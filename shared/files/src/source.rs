@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    Context, Dataset, Error, Fidelity, FileHeader, Gives, Piece, Pieces, Result, Source, SourceShape, Split,
-    produce,
+    Context, Dataset, Error, ErrorKind, Fidelity, FileHeader, Gives, Piece, Pieces, Result, Source,
+    SourceShape, Split, produce,
 };
 use gristmill_definitions::Properties;
 use gristmill_formats::{Emit, ReadFormat};
@@ -18,7 +18,7 @@ use super::path::{below, split, tidy};
 use super::planning::{Part, plan};
 use super::reading::{Reading, Remote};
 use super::selection::Selection;
-use super::store::{CHANGED, REQUESTS_AT_ONCE, StoreSettings, changed, is_not_found};
+use super::store::{REQUESTS_AT_ONCE, StoreSettings, changed, is_not_found};
 
 #[derive(Clone)]
 pub struct FileSource {
@@ -158,7 +158,7 @@ impl Source for FileSource {
                 found => found.and(Err(changed(&path))),
             };
             match deleted {
-                Err(error) if error.code == CHANGED => context
+                Err(error) if error.kind == ErrorKind::Changed => context
                     .meter
                     .warn(format!("'{path}' has changed since the copy began, and was not deleted.")),
                 Err(error) if !is_not_found(&error) => return Err(error),

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector_api::{AccessControl, Attributes, Context, Error, NameRules, Result};
+use gristmill_connector_api::{AccessControl, Attributes, Context, Error, ErrorKind, NameRules, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -201,25 +201,31 @@ pub fn staged_path(path: &str, nonce: Uuid) -> String {
     join(split(path).0, &format!("{STAGED}{}", nonce.simple()))
 }
 
-const NOT_FOUND: &str = "UserErrorFileNotFound";
-
 pub fn not_found(message: impl Into<String>) -> Error {
-    Error::user(NOT_FOUND, message)
+    Error::user("UserErrorFileNotFound", message).with_kind(ErrorKind::NotFound)
 }
 
 pub fn is_not_found(error: &Error) -> bool {
-    error.code == NOT_FOUND
+    error.kind == ErrorKind::NotFound
 }
 
-pub const FORBIDDEN: &str = "FileForbidden";
-pub const CHANGED: &str = "SourceFileChanged";
-pub const INCONSISTENT: &str = "DataConsistencyFailed";
+pub fn forbidden(message: impl Into<String>) -> Error {
+    Error::user("FileForbidden", message).with_kind(ErrorKind::Forbidden)
+}
+
+pub fn inconsistent(message: impl Into<String>) -> Error {
+    Error::user("DataConsistencyFailed", message).with_kind(ErrorKind::Inconsistent)
+}
+
+pub fn invalid_name(message: impl Into<String>) -> Error {
+    Error::user("InvalidFileName", message).with_kind(ErrorKind::InvalidName)
+}
 
 pub fn misnamed(path: &str, cause: &str) -> Error {
     let message = format!(
         "The sink cannot hold '{path}': {cause}. Rename it, or set 'invalidFileName' in 'skipErrorFile'."
     );
-    Error::user("InvalidFileName", message)
+    invalid_name(message)
 }
 
 /// `setting` is the one that needs the time.
@@ -233,5 +239,5 @@ pub fn undated(path: &str, setting: &str) -> Error {
 pub fn changed(path: &str) -> Error {
     let message =
         format!("'{path}' changed while it was being read. Copy it again when nothing writes to it.");
-    Error::user(CHANGED, message)
+    Error::user("SourceFileChanged", message).with_kind(ErrorKind::Changed)
 }

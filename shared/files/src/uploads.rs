@@ -8,14 +8,16 @@ use std::sync::{Arc, OnceLock};
 use base64::prelude::*;
 use bytes::Bytes;
 use futures::{FutureExt, StreamExt, TryStreamExt, stream};
-use gristmill_connector_api::{AccessControl, Error, FileDetails, Meter, NameRules, Result, SpillList};
+use gristmill_connector_api::{
+    AccessControl, Error, ErrorKind, FileDetails, Meter, NameRules, Result, SpillList,
+};
 use md5::{Digest, Md5};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
 use super::bridge::{Bridge, abandoned};
-use super::store::{Content, FileStore, INCONSISTENT, Staged, Upload, misnamed};
+use super::store::{Content, FileStore, Staged, Upload, inconsistent, misnamed};
 
 const CHUNK: usize = 1 << 20;
 /// Parquet writes a row group at once, and should not wait for the store meanwhile.
@@ -83,7 +85,7 @@ pub(super) async fn check_size(store: &dyn FileStore, path: &str, written: u64) 
             let message = format!(
                 "'{path}' has {size} bytes, and {written} were written. Copy it again when nothing else writes to it."
             );
-            Err(Error::user(INCONSISTENT, message))
+            Err(inconsistent(message))
         }
     }
 }
@@ -194,7 +196,7 @@ impl Uploads {
         let Some((upload, given)) = self.running.pop_back() else { return Ok(()) };
         self.meter.take_back_bytes(given.load(Relaxed));
         match self.bridge.wait(upload)?? {
-            Err(error) if error != abandoned() => Err(error),
+            Err(error) if error.kind != ErrorKind::Cancelled => Err(error),
             _ => Ok(()),
         }
     }

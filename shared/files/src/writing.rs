@@ -12,7 +12,7 @@ use tokio::sync::oneshot;
 use super::bridge::{Bridge, abandoned};
 use super::path::{join, split};
 use super::sink::{FileSink, LAST_MODIFIED, Naming};
-use super::store::undated;
+use super::store::{inconsistent, undated};
 use super::uploads::Uploads;
 
 /// One call of `write`, on its own thread.
@@ -109,7 +109,7 @@ impl<'a> Writing<'a> {
         if !apart {
             let message =
                 format!("{reason} '{path}' cannot be skipped, since a part of it is in the sink's one file.");
-            return Err(Error::user(super::store::INCONSISTENT, message));
+            return Err(inconsistent(message));
         }
         (self.source, self.open) = (None, None);
         self.uploads.give_up()

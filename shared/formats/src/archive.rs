@@ -4,18 +4,18 @@ use std::cell::Cell;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use gristmill_connector_api::{Error, Meter, Result};
+use gristmill_connector_api::{Error, ErrorKind, Meter, Result};
 
 use crate::compression::Codec;
 use crate::inflation::Inflation;
+use crate::input::{Cursor, RandomAccess};
 use crate::read::unreadable;
-use crate::stored::{Cursor, Stored};
 
 /// Takes a file's path within the archive, and its bytes. Reading them to their end fails if they
 /// are cut short, or in a zip if their checksum is wrong. A compressed tar has one checksum, at its end.
 pub(crate) type Visit<'a> = &'a mut dyn FnMut(&str, &mut dyn Read) -> Result<()>;
 
-pub(crate) fn walk_zip(file: Arc<dyn Stored>, name: &str, visit: Visit) -> Result<()> {
+pub(crate) fn walk_zip(file: Arc<dyn RandomAccess>, name: &str, visit: Visit) -> Result<()> {
     let inflation = Inflation::new(name, file.size());
     let damaged = |error: zip::result::ZipError| unreadable(name)(error.into());
     let mut archive = zip::ZipArchive::new(Cursor::new(file.clone())).map_err(damaged)?;
@@ -56,7 +56,7 @@ fn count_entries(mut zip: Cursor, start: u64) -> io::Result<usize> {
 }
 
 pub(crate) fn walk_tar(
-    file: Arc<dyn Stored>,
+    file: Arc<dyn RandomAccess>,
     codec: Codec,
     name: &str,
     meter: &Meter,
@@ -74,6 +74,7 @@ pub(crate) fn walk_tar(
                 "InvalidFileName",
                 format!("The name '{shown}' in '{name}' is not UTF-8. Rename it, and pack it again."),
             )
+            .with_kind(ErrorKind::InvalidName)
         })?;
         if kind.is_file() || kind.is_gnu_sparse() || kind.is_contiguous() {
             visit(&path, &mut inflation.watch(entry))?;

@@ -4,15 +4,15 @@ use std::io::{self, BufRead, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
-use gristmill_connector_api::{Dataset, Error, FileHeader, Gives, Meter, Piece, Result};
+use gristmill_connector_api::{Dataset, Error, ErrorKind, FileHeader, Gives, Meter, Piece, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RowShape};
 
 use crate::compression::{Codec, Compression, buffered};
 use crate::encoding::{Encoding, Text};
 use crate::inflation::Inflation;
+use crate::input::{Cursor, RandomAccess};
 use crate::settings::{Declared, Kind};
-use crate::stored::{Cursor, Stored};
 use crate::{archive, delimited, json, parquet};
 
 /// Takes each piece in turn. Its error stops the reading.
@@ -108,7 +108,7 @@ impl ReadFormat {
     /// `name` is the file's in messages. Each file comes between a `FileStart` and a `FileEnd`.
     pub fn read(
         &self,
-        file: Arc<dyn Stored>,
+        file: Arc<dyn RandomAccess>,
         name: &str,
         header: FileHeader,
         meter: &Meter,
@@ -156,7 +156,7 @@ impl ReadFormat {
         if names.contains(&"..") {
             let message =
                 format!("'{archive}' holds '{inner}', which points out of the archive. Pack it again.");
-            return Err(Error::user("InvalidFileName", message));
+            return Err(Error::user("InvalidFileName", message).with_kind(ErrorKind::InvalidName));
         }
         // macOS adds these to the archives that it makes. They hold no rows.
         if names.first() == Some(&"__MACOSX") && !matches!(self.content, Content::Binary) {

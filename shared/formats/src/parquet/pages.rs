@@ -10,20 +10,20 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 use super::blocks::{BLOCK, Blocks};
-use crate::stored::Stored;
+use crate::input::RandomAccess;
 
 #[derive(Clone)]
 pub(super) struct Pages(Arc<Shared>);
 
 struct Shared {
-    file: Arc<dyn Stored>,
+    file: Arc<dyn RandomAccess>,
     blocks: Mutex<Blocks>,
     /// The library passes a store's error on as text only.
     failure: Mutex<Option<Error>>,
 }
 
 impl Pages {
-    pub fn new(file: Arc<dyn Stored>) -> Self {
+    pub fn new(file: Arc<dyn RandomAccess>) -> Self {
         Self(Arc::new(Shared { file, blocks: Mutex::default(), failure: Mutex::default() }))
     }
 
@@ -100,7 +100,7 @@ mod tests {
 
     struct Counted(Bytes, AtomicU64);
 
-    impl Stored for Counted {
+    impl RandomAccess for Counted {
         fn size(&self) -> u64 {
             self.0.size()
         }

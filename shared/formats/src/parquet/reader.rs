@@ -17,7 +17,7 @@ use parquet::file::metadata::{
 use super::columns::Converter;
 use super::pages::Pages;
 use super::schema;
-use crate::stored::Stored;
+use crate::input::RandomAccess;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
 struct Readers {
@@ -96,7 +96,7 @@ fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Resu
 }
 
 pub(crate) fn read(
-    file: Arc<dyn Stored>,
+    file: Arc<dyn RandomAccess>,
     name: &str,
     projection: Option<&Projection>,
     emit: Emit,

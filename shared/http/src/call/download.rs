@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use gristmill_connector_api::{Error, Result, Scratch};
-use gristmill_formats::Stored;
+use gristmill_formats::RandomAccess;
 use http::{HeaderMap, StatusCode};
 use url::Url;
 
@@ -48,7 +48,7 @@ impl Download {
     }
 }
 
-impl Stored for Download {
+impl RandomAccess for Download {
     fn size(&self) -> u64 {
         self.size
     }

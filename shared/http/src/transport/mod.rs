@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use connection::Connection;
-use gristmill_connector_api::{Connections, Error, Result};
+use gristmill_connector_api::{Connections, Error, ErrorKind, Result};
 use gristmill_credentials::network;
 use http::{HeaderMap, StatusCode};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -80,7 +80,7 @@ impl<'a> Request<'a> {
         if self.path.split('/').any(|name| matches!(name, "." | "..")) {
             let message =
                 format!("'{}' cannot be a file's path. Rename it, without '.' or '..' as a name.", self.path);
-            return Err(Error::user("InvalidFileName", message));
+            return Err(Error::user("InvalidFileName", message).with_kind(ErrorKind::InvalidName));
         }
         let pairs =
             self.query.iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, ESCAPED)));

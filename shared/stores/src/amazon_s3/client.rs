@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use gristmill_connector_api::{Backoff, Context, Error, Result};
-use gristmill_files::store::{FORBIDDEN, not_found};
+use gristmill_connector_api::{Backoff, Context, Error, ErrorKind, Result};
+use gristmill_files::store::{forbidden, not_found};
 use gristmill_http::transport::{HttpClient, Reply, Request, element, is_passing};
 use http::Method;
 use object_store::aws::{AwsAuthorizer, AwsCredential};
@@ -122,10 +122,13 @@ impl Client {
                 format!("S3 refused a request for '{path}': {} ({code}).", said.trim_end_matches('.'));
             Err(match (reply.status.as_u16(), code.as_str()) {
                 (404, _) => not_found(format!("{message} Check the dataset's path, letter case included.")),
-                (403, "AccessDenied" | "Http403") => {
-                    Error::user(FORBIDDEN, format!("{message} Check the key's policy."))
-                }
+                (403, "AccessDenied" | "Http403") => forbidden(format!("{message} Check the key's policy.")),
                 (403, _) => Error::user(code, format!("{message} Check the access key and its secret.")),
+                (416, _) => Error::user(code, message).with_kind(ErrorKind::OutOfRange),
+                // The only condition that is ever sent is that the object is absent.
+                (412, _) | (_, "BucketAlreadyOwnedByYou") => {
+                    Error::user(code, message).with_kind(ErrorKind::AlreadyExists)
+                }
                 (_, "RequestTimeout" | "BadDigest") => Error::transient(code, message),
                 _ if failed_late || is_passing(reply.status) => Error::transient(code, message),
                 _ => Error::user(code, message),

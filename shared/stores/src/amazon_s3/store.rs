@@ -7,11 +7,11 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector_api::{Error, Receipt, Result};
+use gristmill_connector_api::{Error, ErrorKind, Receipt, Result};
 use gristmill_files::remote::{
     self, DiscardOnDrop, Sending, described, digest, is_published, listed, part_size,
 };
-use gristmill_files::store::{Content, Entry, FORBIDDEN, FileInfo, FileStore, Staged, Upload, is_not_found};
+use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found};
 use gristmill_http::transport::{Request, element, http_time, unreadable};
 use http::Method;
 use jiff::Timestamp;
@@ -148,7 +148,7 @@ impl FileStore for Client {
         self.call(Request::new(Method::GET, "", &[]))
             .await
             .map(drop)
-            .or_else(|error| if error.code == FORBIDDEN { Ok(()) } else { Err(error) })
+            .or_else(|error| if error.kind == ErrorKind::Forbidden { Ok(()) } else { Err(error) })
     }
 
     fn list<'a>(&'a self, folder: &'a str, start: &'a str, recursive: bool) -> BoxStream<'a, Result<Entry>> {
@@ -236,7 +236,7 @@ impl FileStore for Client {
         match self.call(Request::new(Method::HEAD, bucket, &[])).await {
             Err(error) if is_not_found(&error) => {}
             // A key may be allowed to write objects and nothing else.
-            Err(error) if error.code == FORBIDDEN => return Ok(()),
+            Err(error) if error.kind == ErrorKind::Forbidden => return Ok(()),
             found => return found.map(drop),
         }
         let body = match self.region(bucket).as_str() {
@@ -246,7 +246,7 @@ impl FileStore for Client {
         let created = self.call(Request { body, ..Request::new(Method::PUT, bucket, &[]) }).await;
         created
             .map(drop)
-            .or_else(|error| if error.code == "BucketAlreadyOwnedByYou" { Ok(()) } else { Err(error) })
+            .or_else(|error| if error.kind == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })
     }
 
     async fn stage(&self, upload: &Upload, content: Content) -> Result<Staged> {

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector_api::Result;
+use gristmill_connector_api::{ErrorKind, Result};
 use gristmill_files::path::{join, split};
 use gristmill_files::remote::{self, DiscardOnDrop, Page, Sending, checksum, is_published, listed};
 use gristmill_files::store::{
@@ -81,7 +81,7 @@ impl Client {
         let folder = split(request.path).0;
         for (end, _) in folder.match_indices('/').chain([(folder.len(), "")]).filter(|(end, _)| *end > 0) {
             match self.call(Request::new(Method::PUT, &folder[..end], &[DIRECTORY])).await {
-                Err(error) if error.code != "ResourceAlreadyExists" => return Err(error),
+                Err(error) if error.kind != ErrorKind::AlreadyExists => return Err(error),
                 _ => {}
             }
         }

@@ -3,8 +3,8 @@
 use aws_lc_rs::hmac;
 use base64::prelude::*;
 use bytes::Bytes;
-use gristmill_connector_api::{Backoff, Error, Result};
-use gristmill_files::store::{FORBIDDEN, changed, not_found};
+use gristmill_connector_api::{Backoff, Error, ErrorKind, Result};
+use gristmill_files::store::{changed, forbidden, not_found};
 use gristmill_http::transport::{Reply, Request, set_header, spelt};
 use http::Method;
 use secrecy::ExposeSecret;
@@ -106,13 +106,13 @@ impl Http {
             let doing = format!("{verb} '{}' in the account '{}'", request.path, self.endpoint.account);
             let error = self.failure(reply.status, &reply.headers, &reply.text(), &doing);
             Err(match reply.status.as_u16() {
-                403 if error.code == "AuthorizationPermissionMismatch" => {
-                    Error { code: FORBIDDEN.to_owned(), ..error }
-                }
+                403 if error.code == "AuthorizationPermissionMismatch" => forbidden(error.message),
                 404 => {
                     not_found(format!("{} Check the dataset's path, letter case included.", error.message))
                 }
                 412 if error.code == "ConditionNotMet" => changed(request.path),
+                409 if error.code.ends_with("AlreadyExists") => error.with_kind(ErrorKind::AlreadyExists),
+                416 => error.with_kind(ErrorKind::OutOfRange),
                 // It was damaged on the way.
                 400 if error.code == "Md5Mismatch" => Error { retryable: true, ..error },
                 _ => error,
@@ -129,10 +129,9 @@ impl Http {
         {
             // A SAS or a role may allow writing in it without allowing to create it.
             Err(error)
-                if error.code.ends_with("AlreadyExists")
+                if matches!(error.kind, ErrorKind::AlreadyExists | ErrorKind::Forbidden)
                     || error.code.starts_with("Auth")
-                    || error.code == "FileOAuthManagementApiRestrictedToSrp"
-                    || error.code == FORBIDDEN =>
+                    || error.code == "FileOAuthManagementApiRestrictedToSrp" =>
             {
                 Ok(())
             }

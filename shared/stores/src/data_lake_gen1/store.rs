@@ -8,7 +8,7 @@ use futures::stream::BoxStream;
 use gristmill_connector_api::{AccessControl, Backoff, Error, Result};
 use gristmill_files::path::join;
 use gristmill_files::remote::{self, Page, check_part, listed};
-use gristmill_files::store::{Content, Entry, FORBIDDEN, FileInfo, FileStore, Staged, Upload, not_found};
+use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, forbidden, not_found};
 use gristmill_http::transport::{Reply, Request, is_passing, set_header, unreadable};
 use http::Method;
 use secrecy::ExposeSecret;
@@ -90,10 +90,9 @@ impl Client {
             );
             Err(match reply.status.as_u16() {
                 404 => not_found(format!("{message} Check the dataset's path, letter case included.")),
-                403 => Error::user(
-                    FORBIDDEN,
-                    format!("{message} The identity needs Execute on every folder above it, and Read on it."),
-                ),
+                403 => forbidden(format!(
+                    "{message} The identity needs Execute on every folder above it, and Read on it."
+                )),
                 _ if is_passing(reply.status) => Error::transient("DataLakeBusy", message),
                 _ => Error::user(
                     body["RemoteException"]["exception"].as_str().unwrap_or("DataLakeFailed"),

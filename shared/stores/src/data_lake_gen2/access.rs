@@ -1,7 +1,6 @@
 //! Owners, groups and ACLs.
 
-use gristmill_connector_api::{AccessControl, Error, Result};
-use gristmill_files::store::FORBIDDEN;
+use gristmill_connector_api::{AccessControl, Error, ErrorKind, Result};
 use gristmill_http::transport::Request;
 use http::Method;
 
@@ -71,7 +70,7 @@ impl Client {
                 .0
                 .call(Request::new(Method::PATCH, &path, &[("action", "setAccessControl")]).with(headers))
                 .await;
-            set.map_err(|error| match error.code == FORBIDDEN {
+            set.map_err(|error| match error.kind == ErrorKind::Forbidden {
                 true => Error::user(
                     "AccessControlForbidden",
                     format!("Cannot set the owner, group or ACL of '{shown}'. Sign in with the account key, or give the identity the role Storage Blob Data Owner."),

@@ -7,7 +7,7 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
-use gristmill_connector_api::{AccessControl, Result};
+use gristmill_connector_api::{AccessControl, ErrorKind, Result};
 use gristmill_files::remote::{
     self, DiscardOnDrop, Page, Sending, checksum, described, is_published, listed,
 };
@@ -193,7 +193,7 @@ impl FileStore for Client {
                 .call(create)
                 .await
                 .map(drop)
-                .or_else(|error| if error.code == "PathAlreadyExists" { Ok(()) } else { Err(error) })?;
+                .or_else(|error| if error.kind == ErrorKind::AlreadyExists { Ok(()) } else { Err(error) })?;
         }
         self.set_access(path, path, access, true).await
     }

@@ -13,8 +13,8 @@ use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{Context, Error, Result};
 use gristmill_files::path::split;
 use gristmill_files::store::{
-    Content, Entry, FORBIDDEN, FileInfo, FileStore, Staged, Upload, changed, is_not_found, not_found,
-    staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, changed, forbidden, invalid_name, is_not_found,
+    not_found, staged_path,
 };
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -54,7 +54,7 @@ impl LocalStore {
                 "'{path}' cannot name a file in '{}': it has an empty name, '.' or '..' in it. Rename it.",
                 self.host.display()
             );
-            return Err(Error::user("InvalidFileName", message));
+            return Err(invalid_name(message));
         }
         let place = if path.is_empty() { self.host.to_path_buf() } else { self.host.join(path) };
         self.context.access.check_path(&place)?;
@@ -311,18 +311,18 @@ fn cannot_write(place: &Path) -> impl Fn(io::Error) -> Error {
 
 fn failure(verb: &str, place: &Path, error: &io::Error) -> Error {
     let cause = format!("Cannot {verb} '{}': {error}.", place.display());
-    let (code, remedy) = match error.kind() {
+    let with = |remedy: &str| format!("{cause} {remedy}");
+    match error.kind() {
         ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem => {
-            (FORBIDDEN, "Let the user that runs Gristmill do so, or choose another folder.")
+            forbidden(with("Let the user that runs Gristmill do so, or choose another folder."))
         }
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
-            ("DiskFull", "Make room, or choose another folder.")
+            Error::user("DiskFull", with("Make room, or choose another folder."))
         }
         ErrorKind::IsADirectory | ErrorKind::NotADirectory | ErrorKind::AlreadyExists => {
-            ("InvalidFileName", "A file and a folder cannot share a name: rename one.")
+            invalid_name(with("A file and a folder cannot share a name: rename one."))
         }
-        ErrorKind::InvalidFilename | ErrorKind::InvalidInput => ("InvalidFileName", "Choose another name."),
-        _ => return Error::system("FileSystemOperationFailed", cause),
-    };
-    Error::user(code, format!("{cause} {remedy}"))
+        ErrorKind::InvalidFilename | ErrorKind::InvalidInput => invalid_name(with("Choose another name.")),
+        _ => Error::system("FileSystemOperationFailed", cause),
+    }
 }

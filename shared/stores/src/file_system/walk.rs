@@ -84,7 +84,7 @@ const NOT_TEXT: &str = "has a name that is not UTF-8. Rename it.";
 const LOOP: &str = "is a link to a folder that holds it. Remove it, or set 'recursive' to false.";
 
 fn unusable(place: &Path, why: &str) -> Error {
-    Error::user("InvalidFileName", format!("'{}' {why}", place.display()))
+    gristmill_files::store::invalid_name(format!("'{}' {why}", place.display()))
 }
 
 fn leads_back(link: &Path) -> bool {

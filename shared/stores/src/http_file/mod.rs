@@ -13,7 +13,7 @@ use gristmill_definitions::Properties;
 use gristmill_files::path::{join, split, url_path};
 use gristmill_files::source::FileSource;
 use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, StoreSettings, Traits, Upload};
-use gristmill_formats::Stored;
+use gristmill_formats::RandomAccess;
 use gristmill_http::call::{Call, Download, Endpoint, Session, combine};
 use gristmill_http::transport::http_time;
 use http::Method;

@@ -10,7 +10,7 @@ use gristmill_connector_api::{
 };
 use gristmill_definitions::Properties;
 use gristmill_files::bridge::{Bridge, abandoned};
-use gristmill_formats::{ReadFormat, Stored};
+use gristmill_formats::{RandomAccess, ReadFormat};
 use gristmill_http::call::Download;
 use gristmill_rows::{Cell, Column, Rows};
 use http::{Method, StatusCode};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use bytes::{Buf, Bytes};
 use gristmill_connector_api::Result;
 
-pub trait Stored: Send + Sync {
+pub trait RandomAccess: Send + Sync {
     fn size(&self) -> u64;
 
     /// All of `range`, which lies within the file. It blocks.
@@ -17,7 +17,7 @@ pub trait Stored: Send + Sync {
     fn expect(&self, _range: Range<u64>) {}
 }
 
-impl Stored for Bytes {
+impl RandomAccess for Bytes {
     fn size(&self) -> u64 {
         self.len() as u64
     }
@@ -33,14 +33,14 @@ const CHUNK: u64 = 4 << 20;
 
 /// Reads a file in order, one chunk ahead. A store's error travels inside the `io::Error`.
 pub(crate) struct Cursor {
-    file: Arc<dyn Stored>,
+    file: Arc<dyn RandomAccess>,
     /// What is left of the chunk that ends at `end`.
     chunk: Bytes,
     end: u64,
 }
 
 impl Cursor {
-    pub fn new(file: Arc<dyn Stored>) -> Self {
+    pub fn new(file: Arc<dyn RandomAccess>) -> Self {
         Self { file, chunk: Bytes::new(), end: 0 }
     }
 
