@@ -38,6 +38,8 @@ pub enum ErrorKind {
     AlreadyExists,
     /// The store cannot hold that name.
     InvalidName,
+    /// The service will not take what was sent, such as a filter or a batch of documents.
+    InvalidInput,
     /// The range starts at or past the file's end.
     OutOfRange,
     TimedOut,

@@ -1,4 +1,4 @@
-//! The settings with which definitions name an identity.
+//! The settings with which definitions name an identity or a Key Vault.
 
 use gristmill_definitions::description::{Kind, Setting};
 
@@ -36,3 +36,8 @@ pub const IDENTITY_SETTINGS: &[Setting] = &[
 /// The same service principal, as the overrides skeleton shows it. It stands before [`IDENTITY_SETTINGS`].
 pub const PRINCIPAL_EXAMPLE: &[Setting] =
     &[TENANT.example("TENANT"), PRINCIPAL_ID.example("ID"), PRINCIPAL_KEY.example("")];
+
+/// What a Key Vault has beside its identity.
+pub const VAULT_SETTINGS: &[Setting] = &[Setting::new("baseUrl", Kind::Url, "The vault's address.")
+    .required()
+    .example("https://VAULT.vault.azure.net")];

@@ -22,7 +22,7 @@ use crate::{Access, Error, Secret, ask_for_override};
 
 /// Outside Azure nothing answers for a managed identity, and the library would go on trying. This
 /// ends before a connection test does, so that the test names the cause.
-const PATIENCE: Duration = Duration::from_secs(25);
+const TOKEN_TIMEOUT: Duration = Duration::from_secs(25);
 /// After a token could not be renewed, so that not every request waits for another failure.
 const RENEWAL_PAUSE: Duration = Duration::from_secs(30);
 /// A token with less time left might expire on its way.
@@ -31,20 +31,20 @@ const LEAST_LIFE: Duration = Duration::from_secs(5);
 /// Who signs in, as a definition says it.
 #[derive(Clone, Debug)]
 pub struct Identity {
-    who: Who,
+    principal: Principal,
     /// A service principal's. People keep its id in Key Vault too.
     id: Option<Secret>,
     key: Option<Secret>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum Who {
+enum Principal {
     /// With neither id, the one that the system has assigned.
     Managed {
         client_id: Option<String>,
         resource_id: Option<String>,
     },
-    Principal {
+    Service {
         tenant: String,
         cloud: Option<Cloud>,
     },
@@ -84,16 +84,20 @@ impl PartialEq for Bearer {
 type Login = [String; 2];
 
 /// So that all tasks of a worker share their tokens.
-static BEARERS: LazyLock<Mutex<HashMap<(Who, Login), Bearer>>> = LazyLock::new(Mutex::default);
+static BEARERS: LazyLock<Mutex<HashMap<(Principal, Login), Bearer>>> = LazyLock::new(Mutex::default);
 
 impl Identity {
     /// The worker's own, or the user-assigned one with this client id.
     pub fn managed(client_id: Option<String>) -> Self {
-        Self { who: Who::Managed { client_id, resource_id: None }, id: None, key: None }
+        Self { principal: Principal::Managed { client_id, resource_id: None }, id: None, key: None }
     }
 
     pub fn service_principal(tenant: String, client_id: String, key: Option<Secret>) -> Self {
-        Self { who: Who::Principal { tenant, cloud: None }, id: Some(Secret::Inline(client_id.into())), key }
+        Self {
+            principal: Principal::Service { tenant, cloud: None },
+            id: Some(Secret::Inline(client_id.into())),
+            key,
+        }
     }
 
     /// The identity that a linked service's properties name, if they name one. It is a placeholder
@@ -115,7 +119,7 @@ impl Identity {
             Some(false) => {
                 let (client_id, resource_id) =
                     (own.nonempty_text("clientId"), own.nonempty_text("resourceId"));
-                Self { who: Who::Managed { client_id, resource_id }, id: None, key: None }
+                Self { principal: Principal::Managed { client_id, resource_id }, id: None, key: None }
             }
             None => {
                 if !reference.is_deferred("referenceName") {
@@ -158,7 +162,10 @@ impl Identity {
         }
         let secret = |key| Secret::from_settings(properties, key, linked_service, base_folder);
         Self {
-            who: Who::Principal { tenant, cloud: properties.choice("azureCloudType", &clouds).flatten() },
+            principal: Principal::Service {
+                tenant,
+                cloud: properties.choice("azureCloudType", &clouds).flatten(),
+            },
             id: secret("servicePrincipalId"),
             key: key.and_then(secret),
         }
@@ -174,23 +181,24 @@ impl Identity {
         }
         let hidden = matches!(self.id, Some(Secret::KeyVault { .. })).then(|| login[0].as_str().into());
         let (mut bearers, entry) =
-            (BEARERS.lock().unwrap_or_else(PoisonError::into_inner), (self.who.clone(), login));
+            (BEARERS.lock().unwrap_or_else(PoisonError::into_inner), (self.principal.clone(), login));
         if let Some(known) = bearers.get(&entry) {
             return Ok(Bearer { hidden, ..known.clone() });
         }
-        let credential = self.who.credential(entry.1.clone()).map_err(|error| refused(&error, &hidden))?;
+        let credential =
+            self.principal.credential(entry.1.clone()).map_err(|error| refused(&error, &hidden))?;
         let bearer = Bearer { credential, hidden, latest: Arc::default() };
         bearers.insert(entry, bearer.clone());
         Ok(bearer)
     }
 }
 
-impl Who {
+impl Principal {
     fn credential(&self, [client_id, key]: Login) -> azure_core::Result<Arc<dyn TokenCredential>> {
         let is_set = |name| std::env::var_os(name).is_some();
         let mut client_options = ClientOptions::default();
         Ok(match self.clone() {
-            Self::Principal { tenant, cloud } => {
+            Self::Service { tenant, cloud } => {
                 client_options.cloud = cloud.map(|cloud| match cloud {
                     Cloud::China => Arc::new(CloudConfiguration::AzureChina),
                     Cloud::Government => Arc::new(CloudConfiguration::AzureGovernment),
@@ -263,7 +271,8 @@ impl Bearer {
             return Ok(token);
         }
         let scopes = [&*format!("{resource}/.default")];
-        let error = match tokio::time::timeout(PATIENCE, self.credential.get_token(&scopes, None)).await {
+        let error = match tokio::time::timeout(TOKEN_TIMEOUT, self.credential.get_token(&scopes, None)).await
+        {
             Ok(Ok(token)) => {
                 let (text, latest) = (token.token.secret().into(), Latest { token, failed_at: None });
                 self.latest
@@ -273,7 +282,7 @@ impl Bearer {
                 return Ok(text);
             }
             Ok(Err(error)) => refused(&error, &self.hidden),
-            Err(_) => Error::SignIn(format!("no token came in {} seconds", PATIENCE.as_secs())),
+            Err(_) => Error::SignIn(format!("no token came in {} seconds", TOKEN_TIMEOUT.as_secs())),
         };
         let note_failure = |latest: &mut Latest| {
             latest.failed_at = Some(Instant::now());

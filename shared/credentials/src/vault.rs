@@ -9,7 +9,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use url::Url;
 
-use crate::{Access, Audience, Error, Identity, network};
+use crate::{Access, Audience, Error, IDENTITY_SETTINGS, Identity, VAULT_SETTINGS, network};
 
 const TRIES: u32 = 5;
 
@@ -25,14 +25,10 @@ pub struct Vault {
 impl Vault {
     /// From the `typeProperties` of an AzureKeyVault linked service.
     pub fn from_settings(properties: &Properties, linked_service: &str, base_folder: &Path) -> Self {
+        properties.describe(&[VAULT_SETTINGS, IDENTITY_SETTINGS]);
         let identity = Identity::from_settings(properties, linked_service, base_folder);
         Self {
-            address: properties
-                .required_text("baseUrl")
-                .unwrap_or_default()
-                .trim()
-                .trim_end_matches('/')
-                .to_owned(),
+            address: properties.text("baseUrl").unwrap_or_default().trim().trim_end_matches('/').to_owned(),
             identity: identity.unwrap_or(Identity::managed(None)),
         }
     }

@@ -29,7 +29,7 @@ fn settings(factory: &Factory, name: &str, kind: &str) -> Value {
     // Its type can be changed to one that Gristmill has.
     let Some(known) = factory.registry.store(kind) else { return json!({}) };
     let setting = |setting: &Setting| match (setting.example?, setting.kind) {
-        (_, Kind::Secret) => {
+        ("", Kind::Secret) => {
             let variable = format!("{name}_{}", setting.name)
                 .to_uppercase()
                 .replace(|c: char| !c.is_ascii_alphanumeric(), "_");

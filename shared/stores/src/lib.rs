@@ -16,10 +16,10 @@ mod data_lake_gen1;
 mod data_lake_gen2;
 mod file_system;
 mod http_file;
-#[cfg(test)]
-mod isolation_tests;
 mod key_vault;
 mod postgres;
 pub mod registry;
 mod rest;
 mod sql_server;
+#[cfg(all(test, feature = "default"))]
+mod tests;

@@ -7,26 +7,29 @@ use gristmill_definitions::description::{StoreDescription, is_among};
 use gristmill_definitions::{Inspection, Problem, ResolvedDataset, ResolvedLinkedService, Severity};
 use gristmill_expression::suggest;
 
-use crate::{
-    amazon_s3, azure_blob, azure_files, azure_function, azure_search, azure_table, data_lake_gen1,
-    data_lake_gen2, file_system, http_file, key_vault, postgres, rest, sql_server,
-};
+/// Each store's feature and its folder.
+macro_rules! connectors {
+    ($($feature:literal => $folder:ident,)*) => {
+        &[$(#[cfg(feature = $feature)] crate::$folder::CONNECTOR.verified(),)*]
+    };
+}
 
-static CONNECTORS: &[&Connector] = &[
-    amazon_s3::CONNECTOR.verified(),
-    azure_blob::CONNECTOR.verified(),
-    azure_files::CONNECTOR.verified(),
-    azure_function::CONNECTOR.verified(),
-    data_lake_gen2::CONNECTOR.verified(),
-    data_lake_gen1::CONNECTOR.verified(),
-    azure_search::CONNECTOR.verified(),
-    azure_table::CONNECTOR.verified(),
-    file_system::CONNECTOR.verified(),
-    http_file::CONNECTOR.verified(),
-    key_vault::CONNECTOR.verified(),
-    postgres::CONNECTOR.verified(),
-    rest::CONNECTOR.verified(),
-    sql_server::CONNECTOR.verified(),
+/// Of two that serve one type of linked service, the first is used where no dataset decides.
+static CONNECTORS: &[&Connector] = connectors![
+    "amazon-s3" => amazon_s3,
+    "azure-blob" => azure_blob,
+    "azure-files" => azure_files,
+    "azure-function" => azure_function,
+    "data-lake-gen2" => data_lake_gen2,
+    "data-lake-gen1" => data_lake_gen1,
+    "azure-search" => azure_search,
+    "azure-table" => azure_table,
+    "file-system" => file_system,
+    "http-file" => http_file,
+    "key-vault" => key_vault,
+    "postgres" => postgres,
+    "rest" => rest,
+    "sql-server" => sql_server,
 ];
 
 pub fn descriptions() -> Vec<&'static StoreDescription> {

@@ -41,18 +41,18 @@ pub(super) enum SignIn {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     Anonymous,
     Basic,
     Certificate,
     Managed,
     Principal,
     Client,
-    Lacking,
+    Unsupported,
 }
 
 /// Linked services and activities have different names for the same.
-const KINDS: [(&str, Kind); 14] = [
+pub(super) const KINDS: [(&str, Kind); 14] = [
     ("Anonymous", Kind::Anonymous),
     ("None", Kind::Anonymous),
     ("Basic", Kind::Basic),
@@ -65,8 +65,8 @@ const KINDS: [(&str, Kind); 14] = [
     ("AadServicePrincipal", Kind::Principal),
     ("ServicePrincipal", Kind::Principal),
     ("OAuth2ClientCredential", Kind::Client),
-    ("Digest", Kind::Lacking),
-    ("Windows", Kind::Lacking),
+    ("Digest", Kind::Unsupported),
+    ("Windows", Kind::Unsupported),
 ];
 
 /// `severity` is that of a text that is no URL, such as a sample's placeholder.
@@ -120,7 +120,7 @@ impl Endpoint {
             url: url_at(settings, "url", Severity::Invalid),
             sign_in: SignIn::from_settings(&own, "type"),
             headers: Vec::new(),
-            trusts_any_certificate: settings.flag("disableCertValidation") == Some(true),
+            trusts_any_certificate: settings.is_on("disableCertValidation"),
         }
     }
 }
@@ -183,7 +183,7 @@ impl SignIn {
                     secret: secret("clientSecret"),
                 }
             }
-            Some(Kind::Lacking) => {
+            Some(Kind::Unsupported) => {
                 settings.unsupported(
                     key,
                     "Gristmill has no Digest and no Windows sign-in over HTTP. Use another kind.",

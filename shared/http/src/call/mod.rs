@@ -3,6 +3,7 @@
 //! An [`Endpoint`] is an address with its credentials. On a worker it opens a [`Session`], which
 //! sends [`Call`]s and follows their redirects.
 
+pub mod description;
 mod download;
 mod endpoint;
 mod session;
@@ -10,6 +11,7 @@ mod session;
 use std::time::Duration;
 
 use bytes::Bytes;
+pub use description::ACTIVITY_SETTINGS;
 pub use download::Download;
 pub use endpoint::Endpoint;
 use gristmill_connector_api::{Error, Result};
@@ -20,7 +22,7 @@ use serde_json::{Map, Value};
 pub use session::{Session, location, retry_after};
 use url::Url;
 
-/// Data Factory's default for REST and HTTP.
+/// For a request that has no setting for it.
 const TIMEOUT: Duration = Duration::from_secs(100);
 
 #[derive(Clone, PartialEq)]
@@ -45,7 +47,7 @@ impl Call {
             headers: headers(place("additionalHeaders"), "additionalHeaders"),
             body: body(place("requestBody"), "requestBody", &method),
             method,
-            timeout: timeout.into_iter().flatten().find(|timeout| !timeout.is_zero()).unwrap_or(TIMEOUT),
+            timeout: timeout.into_iter().flatten().next().unwrap_or(TIMEOUT),
         }
     }
 
@@ -154,6 +156,3 @@ fn urls_are_combined_with_one_slash() {
         assert_eq!(combine(base, relative), expected);
     }
 }
-
-/// What a Web activity has for its own address and credentials.
-pub const ACTIVITY_SETTINGS: &[gristmill_definitions::description::Setting] = &[];

@@ -24,7 +24,7 @@ use url::Url;
 /// An address that has never answered is more likely wrong than briefly down.
 const FIRST_CONNECTION_TRIES: u32 = 5;
 /// A request may take this long, and a further second for each of these many bytes.
-const PATIENCE: Duration = Duration::from_secs(120);
+const BASE_TIMEOUT: Duration = Duration::from_secs(120);
 const SLOWEST_RATE: usize = 100 << 10;
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -141,7 +141,7 @@ impl HttpClient {
         let url = Url::parse(&request.uri().to_string()).map_err(cannot_start)?;
         network::check_url(&url)?;
         let (origin, method) = (url.origin().ascii_serialization(), request.method().clone());
-        let timeout = PATIENCE + Duration::from_secs((request.body().len() / SLOWEST_RATE) as u64);
+        let timeout = BASE_TIMEOUT + Duration::from_secs((request.body().len() / SLOWEST_RATE) as u64);
         let _turn = self.connections.acquire().await;
         let mut connection = match self.pool.take(&origin) {
             Some(connection) => connection,

@@ -1,6 +1,8 @@
 //! Amazon S3 and its compatibles, over the REST interface, signed by object_store. Its own client
 //! cannot name every key, nor finish an upload that another process began.
 
+#![cfg(feature = "amazon-s3")]
+
 mod client;
 mod description;
 mod store;
@@ -28,12 +30,10 @@ struct Service {
 impl FromLinkedService for Service {
     fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
-        // Whether there is a session token says as much.
-        properties.accept(&["authenticationType", "encryptedCredential"]);
         for key in ["accessKeyId", "secretAccessKey"].into_iter().filter(|key| !properties.has(key)).take(1) {
             linked_service.ask_for_override(key, &format!("It has no '{key}'"));
         }
-        let written = properties.nonempty_text("serviceUrl").unwrap_or("https://s3.amazonaws.com".to_owned());
+        let written = properties.nonempty_text("serviceUrl").unwrap_or_default();
         let address = Url::parse(written.trim())
             .ok()
             .filter(|url| ["http", "https"].contains(&url.scheme()) && url.password().is_none());
@@ -43,7 +43,7 @@ impl FromLinkedService for Service {
         }
         Self {
             address,
-            path_style: properties.flag("forcePathStyle") == Some(true),
+            path_style: properties.is_on("forcePathStyle"),
             secrets: ["accessKeyId", "secretAccessKey", "sessionToken"].map(|key| linked_service.secret(key)),
         }
     }

@@ -1,6 +1,8 @@
 //! The types and the settings of Azure Blob Storage.
 
-use gristmill_definitions::description::{Capability, Hint, Setting, StoreDescription};
+use gristmill_credentials::IDENTITY_SETTINGS;
+use gristmill_definitions::description::{Capability, Hint, StoreDescription};
+use gristmill_files::settings as files;
 
 use crate::azure_storage::description as storage;
 
@@ -11,10 +13,10 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &["AzureBlob"],
     holds_files: true,
     location_type: Some("AzureBlobStorageLocation"),
-    linked_service: &[&[Setting::secret("connectionString", "").example("")], &[]],
-    dataset: &[&[]],
-    source: Some(&[&[]]),
-    sink: Some(&[&[]]),
+    linked_service: &[&[storage::CONNECTION_STRING.example("")], storage::ACCOUNT, IDENTITY_SETTINGS],
+    dataset: &[files::DATASET],
+    source: Some(&[files::SOURCE]),
+    sink: Some(&[files::SINK]),
     address: storage::address("BlobEndpoint"),
     entra: storage::ENTRA,
     one_way: None,

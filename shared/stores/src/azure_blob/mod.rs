@@ -1,5 +1,7 @@
 //! Azure Blob Storage, over its REST interface: staging and publishing need control of block ids.
 
+#![cfg(feature = "azure-blob")]
+
 mod description;
 mod listing;
 mod probe;

@@ -33,7 +33,13 @@ impl Probe for LegacyProbe {
     async fn test(&self, context: &Context) -> Result<()> {
         for (service, account) in self.0.named_services(&context.access).await? {
             match service {
+                #[cfg(feature = "azure-table")]
                 Service::Table => crate::azure_table::AccountProbe(account).test(context).await?,
+                #[cfg(not(feature = "azure-table"))]
+                Service::Table => {
+                    let message = "It names a Table service, and this build of Gristmill has no connector for that. Use a full build.";
+                    return Err(gristmill_connector_api::Error::user("NotSupported", message));
+                }
                 _ => BlobProbe(account).test(context).await?,
             }
         }

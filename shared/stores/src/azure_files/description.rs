@@ -1,6 +1,8 @@
 //! The types and the settings of Azure Files.
 
+use gristmill_credentials::IDENTITY_SETTINGS;
 use gristmill_definitions::description::{Capability, Setting, StoreDescription};
+use gristmill_files::settings as files;
 
 use crate::azure_storage::description as storage;
 
@@ -13,14 +15,15 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     location_type: Some("AzureFileStorageLocation"),
     linked_service: &[
         &[
-            Setting::secret("connectionString", "").example(""),
-            Setting::text("fileShare", "").example("SHARE"),
+            storage::CONNECTION_STRING.example(""),
+            Setting::text("fileShare", "The share, unless the address names it.").example("SHARE"),
         ],
-        &[],
+        storage::ACCOUNT,
+        IDENTITY_SETTINGS,
     ],
-    dataset: &[&[]],
-    source: Some(&[&[]]),
-    sink: Some(&[&[]]),
+    dataset: &[files::DATASET],
+    source: Some(&[files::SOURCE]),
+    sink: Some(&[files::SINK]),
     address: storage::address("FileEndpoint"),
     entra: storage::ENTRA,
     one_way: None,

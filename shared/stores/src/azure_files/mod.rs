@@ -1,5 +1,7 @@
 //! Azure Files, over its REST interface. The linked service names the share, so paths start within it.
 
+#![cfg(feature = "azure-files")]
+
 mod description;
 mod store;
 

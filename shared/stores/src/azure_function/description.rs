@@ -1,6 +1,8 @@
 //! The types and the settings of Azure Functions.
 
-use gristmill_definitions::description::{Address, Entra, Setting, StoreDescription};
+use gristmill_credentials::IDENTITY_SETTINGS;
+use gristmill_definitions::description::{Address, Entra, Kind, Setting, StoreDescription};
+use gristmill_http::call::description as call;
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Functions",
@@ -9,14 +11,8 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &[],
     holds_files: false,
     location_type: None,
-    linked_service: &[
-        &[
-            Setting::text("functionAppUrl", "").example("http://127.0.0.1:7071"),
-            Setting::secret("functionKey", "").example(""),
-        ],
-        &[],
-    ],
-    dataset: &[&[]],
+    linked_service: &[LINKED_SERVICE, call::SIGN_IN, IDENTITY_SETTINGS],
+    dataset: &[],
     source: None,
     sink: None,
     address: Address::Url("functionAppUrl"),
@@ -25,3 +21,11 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     capabilities: &[],
     implied_by: &[],
 };
+
+const LINKED_SERVICE: &[Setting] = &[
+    Setting::new("functionAppUrl", Kind::Url, "The app's address, without api/.")
+        .required()
+        .example("http://127.0.0.1:7071"),
+    Setting::secret("functionKey", "A function's key, or the app's.").example(""),
+    call::sign_in_kind("authentication"),
+];

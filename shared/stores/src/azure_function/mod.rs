@@ -1,5 +1,7 @@
 //! An Azure function app, which holds no data. The AzureFunctionActivity calls it.
 
+#![cfg(feature = "azure-function")]
+
 mod description;
 
 use std::sync::Arc;

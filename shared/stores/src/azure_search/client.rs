@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Backoff, Context, Error, LinkedService, Meter, Probe, Rejects, Result};
+use gristmill_connector_api::{
+    Backoff, Context, Error, ErrorKind, LinkedService, Meter, Probe, Rejects, Result,
+};
 use gristmill_credentials::{Audience, Bearer, Identity, Secret};
 use gristmill_http::transport::{HttpClient, Reply, Request, is_passing, set_header, unreadable};
 use http::Method;
@@ -15,7 +17,6 @@ use super::document::Document;
 use super::index::Index;
 
 const VERSION: (&str, &str) = ("api-version", "2024-07-01");
-const NO_INDEX: &str = "SearchIndexNotFound";
 /// A concurrent update, an index that is briefly unavailable, and load.
 const PASSING: [u16; 4] = [409, 422, 429, 503];
 
@@ -56,8 +57,7 @@ impl Service {
                 "The key is in 'encryptedCredential', which only Azure can open",
             );
         }
-        let address =
-            properties.required_text("url").unwrap_or_default().trim().trim_end_matches('/').to_owned();
+        let address = properties.text("url").unwrap_or_default().trim().trim_end_matches('/').to_owned();
         if !url::Url::parse(&address)
             .is_ok_and(|url| ["http", "https"].contains(&url.scheme()) && url.query().is_none())
         {
@@ -88,7 +88,7 @@ impl Probe for Service {
     /// Only an admin key learns that an index is missing.
     async fn test(&self, context: &Context) -> Result<()> {
         match self.connect(context).await?.index("gristmill-connection-test").await {
-            Err(error) if error.code != NO_INDEX => Err(error),
+            Err(error) if error.kind != ErrorKind::NotFound => Err(error),
             _ => Ok(()),
         }
     }
@@ -118,15 +118,16 @@ impl Client {
         );
         Err(match reply.status.as_u16() {
             404 => Error::user(
-                NO_INDEX,
+                "SearchIndexNotFound",
                 format!("There is no search index '{index}' at {}. Create it first.", self.address),
-            ),
+            ).with_kind(ErrorKind::NotFound),
             401 | 403 => Error::user(
                 code,
                 format!(
                     "{message} It needs an admin key, or the roles Search Service Contributor and Search Index Data Contributor. Its network rules must also admit this worker."
                 ),
-            ),
+            ).with_kind(ErrorKind::Forbidden),
+            400 | 413 => Error::user(code, message).with_kind(ErrorKind::InvalidInput),
             _ if is_passing(reply.status) => Error::transient(code, message),
             _ => Error::user(code, message),
         })
@@ -165,7 +166,7 @@ impl Client {
         let mut pending = vec![(documents, 0)];
         while let Some((mut documents, failures)) = pending.pop() {
             let mut outcomes = match self.post(index, &documents).await {
-                Err(error) if ["Http400", "Http413"].contains(&error.code.as_str()) => {
+                Err(error) if error.kind == ErrorKind::InvalidInput => {
                     match documents.len() {
                         1 => reject(&documents[0], error).await?,
                         count => pending

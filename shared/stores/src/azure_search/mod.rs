@@ -3,6 +3,8 @@
 //! The `index`'s definition says what each `document` may hold. The `sink` gathers documents into
 //! batches, which the `client` sends until each document has been stored or refused.
 
+#![cfg(feature = "azure-search")]
+
 mod client;
 mod description;
 mod document;

@@ -18,7 +18,6 @@ use super::client::{Client, Service};
 use super::document::{self, Document};
 use super::index::{Field, scalar};
 
-const MOST_DOCUMENTS: i64 = 1000;
 /// The service takes about 16 MB.
 const BATCH_BYTES: usize = 8 << 20;
 const BATCHES_IN_FLIGHT: usize = 4;
@@ -35,9 +34,7 @@ pub(super) struct SearchSink {
 
 impl SearchSink {
     pub fn from_settings(dataset: &Dataset, sink: &Properties, incoming: &Incoming) -> Self {
-        // A batch is sent when it is full, or when the source ends.
-        sink.accept(&["writeBatchTimeout"]);
-        let index = dataset.type_properties.required_text("indexName").unwrap_or_default();
+        let index = dataset.type_properties.text("indexName").unwrap_or_default();
         if !index.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             dataset
                 .type_properties
@@ -48,8 +45,8 @@ impl SearchSink {
             index,
             action: sink
                 .choice("writeBehavior", &[("Merge", "mergeOrUpload"), ("Upload", "upload")])
-                .unwrap_or("mergeOrUpload"),
-            batch_size: sink.integer("writeBatchSize", 1..=MOST_DOCUMENTS).unwrap_or(MOST_DOCUMENTS) as usize,
+                .unwrap_or_default(),
+            batch_size: sink.number("writeBatchSize").unwrap_or(1),
             mapped: incoming
                 .mapped
                 .as_ref()

@@ -88,8 +88,6 @@ impl StorageAccount {
 
     fn read(linked_service: &LinkedService, service: Service, follows_address: bool) -> Self {
         let properties = &linked_service.type_properties;
-        // Which other properties are present says all that these do.
-        properties.accept(&["accountKind", "authenticationType", "userId"]);
         let given = |key: &str| properties.has(key) && properties.value(key).is_none_or(|value| value != "");
         let mut account = Self {
             linked_service: linked_service.name.to_owned(),

@@ -1,6 +1,12 @@
 //! What Azure's storage services share: how a linked service names an account and signs in to it,
 //! how a request is made, and the rules of metadata.
 
+#![cfg(feature = "storage-account")]
+#![cfg_attr(
+    not(feature = "default"),
+    allow(dead_code, unused_imports, reason = "each service uses only a part of this")
+)]
+
 mod account;
 mod blocks;
 mod connection_string;

@@ -7,7 +7,7 @@ use azure_data_tables::clients::{TableClient, TableServiceClientBuilder};
 use azure_data_tables::operations::QueryEntityBuilder;
 use azure_storage::{CloudLocation, StorageCredentials};
 use futures::StreamExt;
-use gristmill_connector_api::{Backoff, Error, Result};
+use gristmill_connector_api::{Backoff, Error, ErrorKind, Result};
 use secrecy::ExposeSecret;
 use serde_json::value::RawValue;
 
@@ -91,12 +91,7 @@ impl Client {
         let once = || async {
             match self.table.create().await.map_err(|error| Refusal::from(error).error) {
                 // A SAS may allow writing to a table without allowing to create it.
-                Err(error)
-                    if error.code == "TableAlreadyExists" || error.code.starts_with("Authorization") =>
-                {
-                    Ok(())
-                }
-                Err(error) if error.code == "TableBeingDeleted" => Err(Error { retryable: true, ..error }),
+                Err(Error { kind: ErrorKind::AlreadyExists | ErrorKind::Forbidden, .. }) => Ok(()),
                 created => created.map(drop),
             }
         };

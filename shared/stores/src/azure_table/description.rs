@@ -1,7 +1,9 @@
 //! The types and the settings of Azure Table Storage.
 
-use gristmill_definitions::description::{Hint, Setting, StoreDescription};
+use gristmill_credentials::IDENTITY_SETTINGS;
+use gristmill_definitions::description::{Hint, Kind, Setting, StoreDescription};
 
+use super::encode::{PARTITION_SETTING, ROW_SETTING};
 use crate::azure_storage::description as storage;
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
@@ -11,13 +13,36 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &["AzureTable"],
     holds_files: false,
     location_type: None,
-    linked_service: &[&[Setting::secret("connectionString", "").example("")], &[]],
-    dataset: &[&[]],
-    source: Some(&[&[]]),
-    sink: Some(&[&[]]),
+    linked_service: &[&[storage::CONNECTION_STRING.example("")], storage::ACCOUNT, IDENTITY_SETTINGS],
+    dataset: &[&[Setting::text("tableName", "The table. A sink creates it if it is missing.").required()]],
+    source: Some(&[SOURCE]),
+    sink: Some(&[SINK]),
     address: storage::address("TableEndpoint"),
     entra: storage::ENTRA,
     one_way: None,
     capabilities: &[],
     implied_by: &[(Hint::Type("AzureTable"), "AzureTableStorage")],
 };
+
+const SOURCE: &[Setting] = &[
+    Setting::text("azureTableSourceQuery", "An OData filter, such as PartitionKey eq 'a'."),
+    Setting::flag("azureTableSourceIgnoreTableNotFound", false, "Reads a missing table as an empty one."),
+];
+
+const SINK: &[Setting] = &[
+    Setting::text(PARTITION_SETTING, "The column that gives each entity its PartitionKey."),
+    Setting::text("azureTableDefaultPartitionKeyValue", "The PartitionKey where no column gives one."),
+    Setting::text(ROW_SETTING, "The column that gives each entity its RowKey. Without it, a GUID does."),
+    Setting::new(
+        "azureTableInsertType",
+        Kind::Choice(&["merge", "replace"]),
+        "What becomes of an entity with the same keys.",
+    )
+    .default("merge"),
+    Setting::new("writeBatchSize", Kind::COUNT, "The most rows that wait to be sent.")
+        .default("10000")
+        .zero_is_unset(),
+    Setting::new("writeBatchTimeout", Kind::Timespan, "The longest that a row waits to be sent.")
+        .default("00:01:30")
+        .zero_is_unset(),
+];

@@ -1,5 +1,7 @@
 //! Azure Table Storage, on `azure_data_tables`, which no other module sees.
 
+#![cfg(feature = "azure-table")]
+
 mod batcher;
 mod client;
 mod decode;
@@ -41,7 +43,7 @@ struct Table {
 
 impl Table {
     fn from_settings(dataset: &Dataset) -> Self {
-        let name = dataset.type_properties.required_text("tableName").unwrap_or_default();
+        let name = dataset.type_properties.text("tableName").unwrap_or_default();
         let plain = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_ascii_alphanumeric());
         // The service's own tables of metrics start with a '$'.
         let usable = (plain && !name.eq_ignore_ascii_case("tables"))

@@ -18,10 +18,11 @@ const FULL_PAGE: usize = 500;
 
 type Entities = Vec<Box<RawValue>>;
 
-enum Part {
+/// A stretch of the table, on its way from a range of keys to a page.
+enum Segment {
     Waiting(Range, Option<Continuation>),
-    /// It gives a page, and the parts that follow it.
-    Running(AbortOnDropHandle<Result<(Entities, Vec<Part>)>>),
+    /// It gives a page, and the segments that follow it.
+    Running(AbortOnDropHandle<Result<(Entities, Vec<Segment>)>>),
     Fetched(Entities),
 }
 
@@ -29,7 +30,7 @@ pub(super) struct Pager {
     client: Client,
     filter: Option<String>,
     splits: bool,
-    parts: VecDeque<Part>,
+    segments: VecDeque<Segment>,
     largest_page: usize,
     is_split: bool,
     last: Option<Key>,
@@ -42,20 +43,22 @@ fn key(entity: &RawValue) -> Option<Key> {
 impl Pager {
     /// A filter's matches may lie anywhere, so only a whole table is split.
     pub fn new(client: Client, filter: Option<String>, may_split: bool) -> Self {
-        let (splits, parts) = (may_split && filter.is_none(), [Part::Waiting(Range::ALL, None)].into());
-        Self { client, filter, splits, parts, largest_page: 1, is_split: false, last: None }
+        let (splits, segments) = (may_split && filter.is_none(), [Segment::Waiting(Range::ALL, None)].into());
+        Self { client, filter, splits, segments, largest_page: 1, is_split: false, last: None }
     }
 
     pub async fn next(&mut self) -> Result<Option<Entities>> {
         loop {
             self.start();
-            match self.parts.pop_front() {
+            match self.segments.pop_front() {
                 None => return Ok(None),
-                Some(Part::Fetched(entities)) => return self.check_order(&entities).map(|()| Some(entities)),
-                Some(part) => self.parts.push_front(part),
+                Some(Segment::Fetched(entities)) => {
+                    return self.check_order(&entities).map(|()| Some(entities));
+                }
+                Some(segment) => self.segments.push_front(segment),
             }
-            let running = self.parts.iter_mut().enumerate().filter_map(|(index, part)| match part {
-                Part::Running(task) => Some((index, task)),
+            let running = self.segments.iter_mut().enumerate().filter_map(|(index, segment)| match segment {
+                Segment::Running(task) => Some((index, task)),
                 _ => None,
             });
             let (indexes, tasks): (Vec<_>, Vec<_>) = running.unzip();
@@ -63,23 +66,25 @@ impl Pager {
             let ((entities, rest), index) = (fetched??, indexes[which]);
             self.largest_page = self.largest_page.max(entities.iter().map(|entity| entity.get().len()).sum());
             self.is_split |= rest.len() > 1;
-            self.parts[index] = Part::Fetched(entities);
-            (index + 1..).zip(rest).for_each(|(index, part)| self.parts.insert(index, part));
+            self.segments[index] = Segment::Fetched(entities);
+            (index + 1..).zip(rest).for_each(|(index, segment)| self.segments.insert(index, segment));
         }
     }
 
     fn start(&mut self) {
         let ahead = (BYTES_AHEAD / self.largest_page).clamp(1, MOST_AHEAD);
-        let mut held = self.parts.iter().filter(|part| !matches!(part, Part::Waiting(..))).count();
-        for (index, part) in self.parts.iter_mut().enumerate().take(ahead * 2) {
+        let mut held =
+            self.segments.iter().filter(|segment| !matches!(segment, Segment::Waiting(..))).count();
+        for (index, segment) in self.segments.iter_mut().enumerate().take(ahead * 2) {
             // Pages that were fetched far ahead must not hold up those that are wanted next.
             let most = if index < ahead { ahead * 4 } else { ahead * 2 };
-            if let Part::Waiting(range, from) = part
+            if let Segment::Waiting(range, from) = segment
                 && (held < most || index == 0)
             {
                 let (client, filter) = (self.client.clone(), self.filter.clone().or(range.filter()));
                 let fetching = fetch(client, filter, range.clone(), from.take(), self.splits);
-                (*part, held) = (Part::Running(AbortOnDropHandle::new(tokio::spawn(fetching))), held + 1);
+                (*segment, held) =
+                    (Segment::Running(AbortOnDropHandle::new(tokio::spawn(fetching))), held + 1);
             }
         }
     }
@@ -104,14 +109,14 @@ async fn fetch(
     range: Range,
     from: Option<Continuation>,
     splits: bool,
-) -> Result<(Entities, Vec<Part>)> {
+) -> Result<(Entities, Vec<Segment>)> {
     let Page { entities, next } = client.page(filter.as_deref(), from).await?;
     let Some(next) = next else { return Ok((entities, Vec::new())) };
     let keys = || entities.iter().map(|entity| key(entity)).collect::<Option<Vec<_>>>();
-    let parts = (splits && entities.len() >= FULL_PAGE).then(|| range.rest(&keys()?)).flatten();
-    let rest = match parts {
-        Some(parts) => parts.into_iter().map(|part| Part::Waiting(part, None)).collect(),
-        None => vec![Part::Waiting(range, Some(next))],
+    let segments = (splits && entities.len() >= FULL_PAGE).then(|| range.rest(&keys()?)).flatten();
+    let rest = match segments {
+        Some(segments) => segments.into_iter().map(|segment| Segment::Waiting(segment, None)).collect(),
+        None => vec![Segment::Waiting(range, Some(next))],
     };
     Ok((entities, rest))
 }

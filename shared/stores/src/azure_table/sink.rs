@@ -66,17 +66,13 @@ impl TableSink {
         }
         let replace =
             settings.choice("azureTableInsertType", &[("merge", false), ("replace", true)]) == Some(true);
-        let batch_size = settings.integer("writeBatchSize", 0..=i32::MAX.into()).filter(|&size| size > 0);
         Self {
             table,
             // A generated key is new, or else is this row's own from an earlier attempt.
             replace: replace || keys.row_column.is_none(),
             keys,
-            batch_size: batch_size.unwrap_or(10_000) as usize,
-            batch_timeout: settings
-                .timespan("writeBatchTimeout")
-                .filter(|wait| !wait.is_zero())
-                .unwrap_or(Duration::from_secs(90)),
+            batch_size: settings.number("writeBatchSize").unwrap_or(1),
+            batch_timeout: settings.timespan("writeBatchTimeout").unwrap_or_default(),
             fixed_schema: matches!(incoming.shape.gives, Gives::Rows(rows) if rows.fixed_schema),
             allows_truncation: incoming.conversion.allows_truncation(),
         }
@@ -85,7 +81,7 @@ impl TableSink {
 
 /// What sending a transaction needs.
 #[derive(Clone)]
-struct Courier {
+struct TransactionSender {
     client: Client,
     replace: bool,
     meter: Arc<Meter>,
@@ -94,7 +90,7 @@ struct Courier {
     window: Arc<AtomicUsize>,
 }
 
-impl Courier {
+impl TransactionSender {
     async fn send(self, mut transaction: Transaction) -> Result<Transaction> {
         let resize = |change: fn(usize) -> usize| {
             self.window.store(change(self.window.load(Relaxed)).clamp(1, MOST_IN_FLIGHT), Relaxed)
@@ -131,7 +127,7 @@ impl Courier {
 struct Writing<'a> {
     sink: &'a TableSink,
     delivery: &'a Delivery,
-    courier: Courier,
+    sender: TransactionSender,
     batcher: Batcher,
     in_flight: JoinSet<Result<Transaction>>,
     keys_in_flight: HashSet<u64>,
@@ -170,7 +166,7 @@ impl Writing<'_> {
     /// Transactions start in order, and one that shares an entity with another in flight waits
     /// for it, so that rows with the same keys apply in the source's order.
     fn dispatch(&mut self) {
-        while self.in_flight.len() < self.courier.window.load(Relaxed)
+        while self.in_flight.len() < self.sender.window.load(Relaxed)
             && self.bytes_in_flight < MOST_BYTES_IN_FLIGHT
         {
             let Some(transaction) =
@@ -180,7 +176,7 @@ impl Writing<'_> {
             };
             self.keys_in_flight.extend(&transaction.keys);
             self.bytes_in_flight += transaction.bytes;
-            self.in_flight.spawn(self.courier.clone().send(transaction));
+            self.in_flight.spawn(self.sender.clone().send(transaction));
         }
     }
 
@@ -191,7 +187,7 @@ impl Writing<'_> {
             &self.sink.keys,
             self.sink.fixed_schema,
             self.sink.allows_truncation,
-            &self.courier.meter,
+            &self.sender.meter,
         )?;
         for row in 0..rows.len() {
             self.rows_seen += 1;
@@ -222,7 +218,7 @@ impl Sink for TableSink {
     }
 
     async fn write(&self, context: &Context, delivery: &Delivery, pieces: Pieces) -> Result<Receipt> {
-        let courier = Courier {
+        let sender = TransactionSender {
             client: self.table.connect(context).await?,
             replace: self.replace,
             meter: context.meter.clone(),
@@ -232,7 +228,7 @@ impl Sink for TableSink {
         let mut writing = Writing {
             sink: self,
             delivery,
-            courier,
+            sender,
             batcher: Batcher::new(self.batch_size),
             in_flight: JoinSet::new(),
             keys_in_flight: HashSet::new(),

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashSet};
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    Context, Error, Gives, Piece, Pieces, Result, Source, SourceShape, Split, TableSchema, produce,
+    Context, Error, ErrorKind, Gives, Piece, Pieces, Result, Source, SourceShape, Split, TableSchema, produce,
 };
 use gristmill_definitions::Properties;
 use gristmill_rows::{Cell, Layout, RowShape, RowsBuilder, Unit};
@@ -31,7 +31,7 @@ impl TableSource {
         Self {
             table,
             filter: settings.text("azureTableSourceQuery").filter(|filter| !filter.trim().is_empty()),
-            ignores_missing: settings.flag("azureTableSourceIgnoreTableNotFound").unwrap_or(false),
+            ignores_missing: settings.is_on("azureTableSourceIgnoreTableNotFound"),
         }
     }
 
@@ -48,7 +48,9 @@ impl TableSource {
         };
         loop {
             let page = match pager.next().await {
-                Err(error) if error.code == "TableNotFound" && self.ignores_missing && reader.count == 0 => {
+                Err(error)
+                    if error.kind == ErrorKind::NotFound && self.ignores_missing && reader.count == 0 =>
+                {
                     None
                 }
                 page => page.map_err(|error| self.explain(error))?,
@@ -76,9 +78,9 @@ impl TableSource {
     }
 
     fn explain(&self, mut error: Error) -> Error {
-        error.message.push_str(match error.code.as_str() {
-            "TableNotFound" => " Check 'tableName', or set 'azureTableSourceIgnoreTableNotFound'.",
-            "InvalidInput" if self.filter.is_some() => {
+        error.message.push_str(match error.kind {
+            ErrorKind::NotFound => " Check 'tableName', or set 'azureTableSourceIgnoreTableNotFound'.",
+            ErrorKind::InvalidInput if self.filter.is_some() => {
                 " 'azureTableSourceQuery' must be an OData filter, such as PartitionKey eq 'a'."
             }
             _ => "",

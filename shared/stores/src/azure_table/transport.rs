@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use azure_core_legacy::error::ErrorKind;
 use azure_core_legacy::headers::Headers;
 use azure_core_legacy::{Body, HttpClient, Request, Response, StatusCode};
 use bytes::Bytes;
-use gristmill_connector_api::Error;
+use gristmill_connector_api::{Error, ErrorKind};
 use gristmill_http::transport::Reply;
 
 use crate::azure_storage::Http;
@@ -49,6 +48,18 @@ fn mend_batch(body: &[u8]) -> Bytes {
     format!("{}--\r\n", String::from_utf8_lossy(body).trim_end().replace('\n', "\r\n")).into()
 }
 
+/// It goes by the service's code, since a wrong endpoint answers 404 too, and is no missing table.
+fn classified(error: Error) -> Error {
+    match error.code.as_str() {
+        "TableNotFound" => error.with_kind(ErrorKind::NotFound),
+        "TableAlreadyExists" => error.with_kind(ErrorKind::AlreadyExists),
+        "TableBeingDeleted" => Error { retryable: true, ..error },
+        "InvalidInput" => error.with_kind(ErrorKind::InvalidInput),
+        code if code.starts_with("Authorization") => error.with_kind(ErrorKind::Forbidden),
+        _ => error,
+    }
+}
+
 impl Transport {
     async fn exchange(&self, request: &Request) -> Result<Reply, Refusal> {
         let is_batch = request.url().path().ends_with("/$batch");
@@ -77,7 +88,7 @@ impl Transport {
         let failure = |status, body: &str| {
             let doing =
                 format!("{verb} the table '{}' in the account '{}'", self.table, self.http.endpoint.account);
-            self.http.failure(status, &reply.headers, body, &doing)
+            classified(self.http.failure(status, &reply.headers, body, &doing))
         };
         if !reply.status.is_success() {
             return Err(failure(reply.status, &String::from_utf8_lossy(&reply.body)).into());
@@ -107,10 +118,9 @@ impl Transport {
 #[async_trait]
 impl HttpClient for Transport {
     async fn execute_request(&self, request: &Request) -> azure_core_legacy::Result<Response> {
-        let reply = self
-            .exchange(request)
-            .await
-            .map_err(|refusal| azure_core_legacy::Error::new(ErrorKind::Other, refusal))?;
+        let reply = self.exchange(request).await.map_err(|refusal| {
+            azure_core_legacy::Error::new(azure_core_legacy::error::ErrorKind::Other, refusal)
+        })?;
         let mut headers = Headers::new();
         // The library insists on these, which we do not use and which a proxy may drop.
         headers.insert("x-ms-request-id", uuid::Uuid::nil().to_string());

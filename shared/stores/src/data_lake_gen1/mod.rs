@@ -1,5 +1,7 @@
 //! Azure Data Lake Storage Gen1, as a source, over its dialect of WebHDFS.
 
+#![cfg(feature = "data-lake-gen1")]
+
 mod description;
 mod store;
 
@@ -29,9 +31,7 @@ struct Client {
 impl FromLinkedService for Account {
     fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
-        // These only help Azure to find the account's region.
-        properties.accept(&["accountName", "subscriptionId", "resourceGroupName", "encryptedCredential"]);
-        let written = properties.required_text("dataLakeStoreUri").unwrap_or_default();
+        let written = properties.text("dataLakeStoreUri").unwrap_or_default();
         let address = url::Url::parse(&written.trim().replacen("adl://", "https://", 1))
             .ok()
             .filter(url::Url::has_host);

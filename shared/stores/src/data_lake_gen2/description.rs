@@ -1,6 +1,8 @@
 //! The types and the settings of Azure Data Lake Storage Gen2.
 
-use gristmill_definitions::description::{Capability, Setting, StoreDescription};
+use gristmill_credentials::IDENTITY_SETTINGS;
+use gristmill_definitions::description::{Capability, StoreDescription};
+use gristmill_files::settings as files;
 
 use crate::azure_storage::description as storage;
 
@@ -12,15 +14,13 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: true,
     location_type: Some("AzureBlobFSLocation"),
     linked_service: &[
-        &[
-            Setting::text("url", "").example("https://ACCOUNT.dfs.core.windows.net"),
-            Setting::secret("accountKey", "").example(""),
-        ],
-        &[],
+        &[storage::URL.example("https://ACCOUNT.dfs.core.windows.net"), storage::ACCOUNT_KEY.example("")],
+        storage::ACCOUNT,
+        IDENTITY_SETTINGS,
     ],
-    dataset: &[&[]],
-    source: Some(&[&[]]),
-    sink: Some(&[&[]]),
+    dataset: &[files::DATASET],
+    source: Some(&[files::SOURCE]),
+    sink: Some(&[files::SINK]),
     address: storage::address("BlobEndpoint"),
     entra: storage::ENTRA,
     one_way: None,

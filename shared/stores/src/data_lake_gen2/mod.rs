@@ -1,5 +1,7 @@
 //! Azure Data Lake Storage Gen2, over its own REST interface, which has folders and ACLs.
 
+#![cfg(feature = "data-lake-gen2")]
+
 mod access;
 mod description;
 mod store;

@@ -1,5 +1,7 @@
 //! Local files: the `FileServer` linked service, with a folder as its `host`.
 
+#![cfg(feature = "file-system")]
+
 mod description;
 mod store;
 mod threads;
@@ -20,9 +22,7 @@ struct Host(Arc<Path>);
 impl FromLinkedService for Host {
     fn from_settings(linked_service: &LinkedService) -> Self {
         let properties = &linked_service.type_properties;
-        // Files are opened as the user that runs Gristmill.
-        properties.accept(&["userId", "password", "encryptedCredential"]);
-        let host = properties.required_text("host").unwrap_or_default();
+        let host = properties.text("host").unwrap_or_default();
         let on_windows =
             host.starts_with("\\\\") || matches!(host.as_bytes(), [b'A'..=b'Z' | b'a'..=b'z', b':', ..]);
         if on_windows && !cfg!(windows) {

@@ -1,6 +1,9 @@
 //! The types and the settings of HTTP.
 
-use gristmill_definitions::description::{Address, Entra, Hint, OneWay, Setting, StoreDescription};
+use gristmill_credentials::IDENTITY_SETTINGS;
+use gristmill_definitions::description::{Address, Entra, Hint, Kind, OneWay, Setting, StoreDescription};
+use gristmill_files::settings as files;
+use gristmill_http::call::description as call;
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "HTTP",
@@ -9,15 +12,9 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &["HttpFile"],
     holds_files: true,
     location_type: Some("HttpServerLocation"),
-    linked_service: &[
-        &[
-            Setting::text("url", "").example("http://127.0.0.1:8080"),
-            Setting::text("authenticationType", "").example("Anonymous"),
-        ],
-        &[],
-    ],
-    dataset: &[&[]],
-    source: Some(&[&[]]),
+    linked_service: &[call::SERVER, call::SIGN_IN, IDENTITY_SETTINGS],
+    dataset: &[files::DATASET, call::REQUEST, LOCATION],
+    source: Some(&[files::SOURCE, call::REQUEST, STORE_SETTINGS]),
     sink: None,
     address: Address::Url("url"),
     entra: Entra::Never,
@@ -25,3 +22,19 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     capabilities: &[],
     implied_by: &[(Hint::Type("HttpFile"), "HttpServer")],
 };
+
+const STORE_SETTINGS: &[Setting] = &[Setting::object("storeSettings", "The request.", &[call::REQUEST])];
+
+const ELSEWHERE: &str = "A request is made as the source says, not as the location does.";
+
+const LOCATION: &[Setting] = &[Setting::object(
+    "location",
+    "Where the file is.",
+    &[&[
+        Setting::text("requestMethod", ELSEWHERE).ignored(),
+        Setting::new("requestBody", Kind::Any, ELSEWHERE).ignored(),
+        Setting::new("additionalHeaders", Kind::Any, ELSEWHERE).ignored(),
+        Setting::new("requestTimeout", Kind::Timespan, ELSEWHERE).ignored(),
+        Setting::new("httpRequestTimeout", Kind::Timespan, ELSEWHERE).ignored(),
+    ]],
+)];

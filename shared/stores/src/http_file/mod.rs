@@ -1,5 +1,7 @@
 //! A URL as a source of one file.
 
+#![cfg(feature = "http-file")]
+
 mod description;
 
 use std::ops::Range;
@@ -48,7 +50,7 @@ fn source(dataset: &Dataset, settings: &Properties) -> Option<Arc<dyn Source>> {
             store.invalid(key, "A URL is one file, so none can be chosen. Remove this.");
         }
     }
-    if store.flag("deleteFilesAfterCompletion") == Some(true) {
+    if store.is_on("deleteFilesAfterCompletion") {
         store.invalid("deleteFilesAfterCompletion", "A file cannot be deleted over HTTP. Remove this.");
     }
     let call = Call::from_settings(url, &[&store, settings, own], &[Method::GET, Method::POST]);

@@ -1,6 +1,7 @@
 //! The types and the settings of Azure Key Vault.
 
-use gristmill_definitions::description::{Address, Entra, Setting, StoreDescription};
+use gristmill_credentials::{IDENTITY_SETTINGS, PRINCIPAL_EXAMPLE, VAULT_SETTINGS};
+use gristmill_definitions::description::{Address, Entra, StoreDescription};
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Key Vault",
@@ -9,16 +10,8 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &[],
     holds_files: false,
     location_type: None,
-    linked_service: &[
-        &[
-            Setting::text("baseUrl", "").example("https://VAULT.vault.azure.net"),
-            Setting::text("tenant", "").example("TENANT"),
-            Setting::text("servicePrincipalId", "").example("ID"),
-            Setting::secret("servicePrincipalKey", "").example(""),
-        ],
-        &[],
-    ],
-    dataset: &[&[]],
+    linked_service: &[VAULT_SETTINGS, PRINCIPAL_EXAMPLE, IDENTITY_SETTINGS],
+    dataset: &[],
     source: None,
     sink: None,
     address: Address::Url("baseUrl"),

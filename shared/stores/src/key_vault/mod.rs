@@ -1,5 +1,7 @@
 //! Azure Key Vault, which holds no data. As a connector it only tests its connection.
 
+#![cfg(feature = "key-vault")]
+
 mod description;
 
 use std::sync::Arc;

@@ -1,6 +1,8 @@
 //! PostgreSQL, over binary COPY. It uses `tokio-postgres`, which can cancel a running query and
 //! gives each column's precision.
 
+#![cfg(feature = "postgres")]
+
 mod decode;
 mod description;
 mod effects;

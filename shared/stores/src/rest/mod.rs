@@ -1,11 +1,13 @@
 //! A web service that speaks JSON: a `source` that follows its `pagination`, and a `sink`.
 
+#![cfg(feature = "rest")]
+
 mod description;
 mod pagination;
 mod progress;
-mod signs;
 mod sink;
 mod source;
+mod suggestions;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -34,23 +36,18 @@ struct Resource {
 }
 
 impl Resource {
-    /// Older definitions have the request's settings in the dataset. `interval` is that setting's default.
-    fn from_settings(
-        dataset: &Dataset,
-        settings: &Properties,
-        methods: &[Method],
-        interval: Duration,
-    ) -> Self {
+    /// Older definitions have the request's settings in the dataset.
+    fn from_settings(dataset: &Dataset, settings: &Properties, methods: &[Method]) -> Self {
         let (endpoint, own) = (Endpoint::of_store(&dataset.linked_service), &dataset.type_properties);
         let url = combine(&endpoint.url, &own.text("relativeUrl").unwrap_or_default());
         let mut call = Call::from_settings(url, &[settings, own], methods);
         call.set_header("accept", "application/json");
-        let stated = match settings.text("requestInterval") {
+        let stated = match settings.nonempty_text("requestInterval") {
             Some(text) if text.contains(':') => settings.timespan("requestInterval"),
             _ => settings
                 .integer("requestInterval", 0..=86_400_000)
                 .map(|milliseconds| Duration::from_millis(milliseconds as u64)),
         };
-        Self { endpoint, call, interval: stated.unwrap_or(interval) }
+        Self { endpoint, call, interval: stated.unwrap_or_default() }
     }
 }

@@ -10,12 +10,12 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use url::Url;
 
-use super::signs::{means_onward, meant};
+use super::suggestions::{likely_selector, names_next_page};
 
 #[derive(Clone, Default)]
 pub(super) struct Rules {
     steps: Vec<(Target, Next)>,
-    ends: Vec<(Part, Test)>,
+    ends: Vec<(Selector, Condition)>,
     pub most_requests: Option<u64>,
     follows_links: bool,
 }
@@ -32,20 +32,20 @@ enum Target {
 
 #[derive(Clone)]
 enum Next {
-    From(Part),
+    From(Selector),
     Range { start: i64, end: Option<i64>, step: i64 },
 }
 
-/// Of an answer.
+/// Picks a value from an answer.
 #[derive(Clone)]
-enum Part {
+enum Selector {
     /// With the path as it is written.
     Body(JsonPath, String),
     Header(String),
 }
 
 #[derive(Clone)]
-enum Test {
+enum Condition {
     Empty,
     Exists(bool),
     Is(String),
@@ -89,7 +89,7 @@ impl Target {
     }
 }
 
-impl Part {
+impl Selector {
     fn parse(text: &str) -> Option<Self> {
         let path = || JsonPath::parse(text).filter(|_| text.trim().starts_with('$'));
         named(text, "Headers").map(Self::Header).or_else(|| Some(Self::Body(path()?, text.trim().to_owned())))
@@ -122,7 +122,7 @@ impl Part {
 
 impl Next {
     fn parse(text: &str) -> Option<Self> {
-        let Some(range) = after(text.trim(), "RANGE:") else { return Part::parse(text).map(Self::From) };
+        let Some(range) = after(text.trim(), "RANGE:") else { return Selector::parse(text).map(Self::From) };
         let [start, end, step] = range.split(':').map(str::trim).collect::<Vec<_>>()[..] else { return None };
         let end = if end.is_empty() { None } else { Some(end.parse().ok()?) };
         Some(Self::Range {
@@ -133,7 +133,7 @@ impl Next {
     }
 }
 
-impl Test {
+impl Condition {
     fn parse(text: &str) -> Option<Self> {
         match text.trim().to_lowercase().as_str() {
             "empty" => Some(Self::Empty),
@@ -177,8 +177,8 @@ impl Rules {
                 follows_links = settings.flag(key);
             } else if key.eq_ignore_ascii_case("MaxRequestNumber") {
                 rules.most_requests = settings.integer(key, 1..=i64::MAX).map(|most| most as u64);
-            } else if let Some(part) = after(key, "EndCondition:") {
-                match Part::parse(part).zip(text.as_deref().and_then(Test::parse)) {
+            } else if let Some(selector) = after(key, "EndCondition:") {
+                match Selector::parse(selector).zip(text.as_deref().and_then(Condition::parse)) {
                     Some(end) => rules.ends.push(end),
                     None => refuse(
                         "An end condition has $.path or Headers.name, and then Empty, Exist, NonExist or Const:VALUE.",
@@ -197,8 +197,8 @@ impl Rules {
     }
 
     pub fn reads_body(&self) -> bool {
-        self.steps.iter().any(|(_, next)| matches!(next, Next::From(Part::Body(..))))
-            || self.ends.iter().any(|(part, _)| matches!(part, Part::Body(..)))
+        self.steps.iter().any(|(_, next)| matches!(next, Next::From(Selector::Body(..))))
+            || self.ends.iter().any(|(selector, _)| matches!(selector, Selector::Body(..)))
     }
 
     pub fn has_end_condition(&self) -> bool {
@@ -215,39 +215,42 @@ impl Rules {
     pub fn follows_next(&self) -> bool {
         match &self.steps[..] {
             [] => true,
-            [(Target::Url, Next::From(part))] => part.written().to_lowercase().contains("next"),
+            [(Target::Url, Next::From(selector))] => selector.written().to_lowercase().contains("next"),
             _ => false,
         }
     }
 
     /// Why the first page should not be taken for the only one, though the rules end at it. The
     /// page has rows in the array at `rows_path`.
-    pub fn doubt(&self, page: &Page, rows_path: Option<&str>) -> Option<String> {
-        let holding: Vec<_> = self.ends.iter().filter(|(part, test)| test.holds(part.find(page))).collect();
+    pub fn likely_mistake(&self, page: &Page, rows_path: Option<&str>) -> Option<String> {
+        let holding: Vec<_> =
+            self.ends.iter().filter(|(selector, condition)| condition.holds(selector.find(page))).collect();
         // An end that the server has stated settles it.
-        if holding.iter().any(|(part, _)| part.find(page).is_some()) {
+        if holding.iter().any(|(selector, _)| selector.find(page).is_some()) {
             return None;
         }
         let sources = self.steps.iter().filter_map(|(_, next)| match next {
-            Next::From(part) => Some((part, false)),
+            Next::From(selector) => Some((selector, false)),
             Next::Range { .. } => None,
         });
-        let ends = holding.iter().map(|(part, test)| (part, self.counts() && matches!(test, Test::Empty)));
-        sources.chain(ends).find_map(|(part, may_mean_rows)| {
-            let (name, found) = (part.last_name(), part.find(page));
+        let ends = holding
+            .iter()
+            .map(|(selector, condition)| (selector, self.counts() && matches!(condition, Condition::Empty)));
+        sources.chain(ends).find_map(|(selector, may_mean_rows)| {
+            let (name, found) = (selector.last_name(), selector.find(page));
             let is_blank = found.as_ref().is_some_and(|found| to_text(found).is_empty());
             let other = match found {
                 // A server names no next page with a null, and on a first page no earlier one either.
-                Some(_) if is_blank && name.to_lowercase().starts_with("prev") => meant("next", page),
+                Some(_) if is_blank && name.to_lowercase().starts_with("prev") => likely_selector("next", page),
                 Some(_) => None,
-                None if may_mean_rows && !means_onward(name) => {
-                    rows_path.map(|path| format!("'{path}'")).or_else(|| meant(name, page))
+                None if may_mean_rows && !names_next_page(name) => {
+                    rows_path.map(|path| format!("'{path}'")).or_else(|| likely_selector(name, page))
                 }
-                None => meant(name, page),
+                None => likely_selector(name, page),
             };
             Some(format!(
                 "Page 1 has nothing at '{}', so 'paginationRules' would end there. Did you mean {}? To read one page only, set 'MaxRequestNumber' to 1.",
-                part.written(),
+                selector.written(),
                 other?
             ))
         })
@@ -260,7 +263,9 @@ impl Rules {
 
     /// The request with this number, from 0, which follows `last`. `None` after the last page.
     pub fn request(&self, first: &Call, number: u64, last: Option<&Page>) -> Option<Call> {
-        if last.is_some_and(|page| self.ends.iter().any(|(part, test)| test.holds(part.find(page)))) {
+        if last.is_some_and(|page| {
+            self.ends.iter().any(|(selector, condition)| condition.holds(selector.find(page)))
+        }) {
             return None;
         }
         let mut values = Vec::new();
@@ -268,8 +273,8 @@ impl Rules {
             let value = match (next, last) {
                 (Next::From(_), None) if matches!(target, Target::Variable(_)) => String::new(),
                 (Next::From(_), None) => continue,
-                (Next::From(part), Some(page)) => {
-                    Some(to_text(&part.find(page)?).into_owned()).filter(|text| !text.is_empty())?
+                (Next::From(selector), Some(page)) => {
+                    Some(to_text(&selector.find(page)?).into_owned()).filter(|text| !text.is_empty())?
                 }
                 (Next::Range { start, end, step }, _) => {
                     let value = start.checked_add(step.checked_mul(number as i64)?)?;
@@ -352,7 +357,7 @@ mod tests {
     fn each_documented_rule_gives_its_request() {
         let body = json!({"@odata.nextLink": "c?x", "at": "a&b", "none": null, "Data": [], "done": true});
         let link = ("link", "<http://a/0>; rel=prev, <http://a/2,3>; title=\"x\"; rel=\"next\"");
-        let open = |end: &str, test: &str| json!({"AbsoluteUrl.{n}": "RANGE:0::5", format!("EndCondition:{end}"): test});
+        let open = |end: &str, condition: &str| json!({"AbsoluteUrl.{n}": "RANGE:0::5", format!("EndCondition:{end}"): condition});
         for (rules, header, expected) in [
             (json!({"AbsoluteUrl": "$.['@odata.nextLink']"}), link, Some("http://a/c?x")),
             (json!({"AbsoluteUrl": "$.none"}), link, None),

@@ -18,7 +18,7 @@ const LARGEST_ENVELOPE: usize = 1024;
 const EMPTY_COUNTS: u32 = 2;
 const EMPTY_REPEATS: u32 = 5;
 /// After this many pages without rows, no end is expected any more.
-const MOST_IDLE_PAGES: u32 = 100;
+const MOST_ROWLESS_PAGES: u32 = 100;
 
 /// What a page holds.
 #[derive(Default)]
@@ -131,12 +131,12 @@ impl Progress {
 
 /// How many of the latest pages have been empty, and how many have had no rows in any array.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Idle {
+pub(super) struct RowlessPages {
     empty: u32,
     rowless: u32,
 }
 
-impl Idle {
+impl RowlessPages {
     pub fn after(self, verdict: Verdict) -> Self {
         match verdict {
             Verdict::Empty | Verdict::EmptyAgain => Self { empty: self.empty + 1, rowless: self.rowless + 1 },
@@ -150,9 +150,9 @@ impl Idle {
         let has_condition = rules.has_end_condition();
         if rules.is_bounded() {
             Ok(false)
-        } else if (if has_condition { self.empty } else { self.rowless }) >= MOST_IDLE_PAGES {
+        } else if (if has_condition { self.empty } else { self.rowless }) >= MOST_ROWLESS_PAGES {
             let message = format!(
-                "{MOST_IDLE_PAGES} pages in a row had no rows, and the pages might never end. Give 'paginationRules' an 'EndCondition' that holds at the last page, or a 'MaxRequestNumber'."
+                "{MOST_ROWLESS_PAGES} pages in a row had no rows, and the pages might never end. Give 'paginationRules' an 'EndCondition' that holds at the last page, or a 'MaxRequestNumber'."
             );
             Err(Error::user("EndlessPagination", message))
         } else {

@@ -1,7 +1,6 @@
 //! Sends records as JSON arrays, one request at a time.
 
 use std::io::Write;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
@@ -25,25 +24,16 @@ pub(super) struct RestSink {
 
 impl RestSink {
     pub fn from_settings(dataset: &Dataset, settings: &Properties) -> Self {
-        // A batch is sent when it is full, or when the source ends.
-        settings.accept(&["writeBatchTimeout"]);
+        // A dataset may serve a source too.
         dataset.type_properties.accept(&["paginationRules"]);
-        let mut resource = Resource::from_settings(
-            dataset,
-            settings,
-            &[Method::POST, Method::PUT, Method::PATCH],
-            Duration::from_millis(10),
-        );
+        let mut resource =
+            Resource::from_settings(dataset, settings, &[Method::POST, Method::PUT, Method::PATCH]);
         let gzips =
             settings.choice("httpCompressionType", &[("none", false), ("gzip", true)]).unwrap_or(false);
         if gzips {
             resource.call.set_header("content-encoding", "gzip");
         }
-        Self {
-            resource,
-            batch_size: settings.integer("writeBatchSize", 1..=i32::MAX.into()).unwrap_or(10_000) as usize,
-            gzips,
-        }
+        Self { resource, batch_size: settings.number("writeBatchSize").unwrap_or(1), gzips }
     }
 
     async fn send(&self, session: &Session, context: &Context, records: Vec<String>) -> Result<()> {

@@ -2,7 +2,6 @@
 
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use gristmill_connector_api::{
@@ -19,7 +18,7 @@ use tokio::sync::mpsc::Sender;
 
 use super::Resource;
 use super::pagination::{Page, Rules};
-use super::progress::{Content, Idle, Progress, Verdict};
+use super::progress::{Content, Progress, RowlessPages, Verdict};
 
 #[derive(Clone)]
 pub(super) struct RestSource {
@@ -64,8 +63,7 @@ fn repetition(page: u64, earlier: u64) -> Error {
 
 impl RestSource {
     pub fn from_settings(dataset: &Dataset, settings: &Properties) -> Self {
-        let resource =
-            Resource::from_settings(dataset, settings, &[Method::GET, Method::POST], Duration::from_secs(1));
+        let resource = Resource::from_settings(dataset, settings, &[Method::GET, Method::POST]);
         let owner = if dataset.type_properties.has("paginationRules") && !settings.has("paginationRules") {
             &dataset.type_properties
         } else {
@@ -76,7 +74,7 @@ impl RestSource {
 
     /// What the page holds, and its body, which is empty unless the rules read it. Its records also go
     /// to any `output`.
-    async fn survey(
+    async fn summarize(
         &self,
         page: Arc<Download>,
         number: u64,
@@ -106,7 +104,7 @@ impl RestSource {
         let (Resource { endpoint, call: first, interval }, rules) = (&self.resource, &self.rules);
         let session = endpoint.open(&context).await?;
         let (mut next, mut progress) = (rules.request(first, 0, None), Progress::default());
-        let (mut idle, mut is_same_call) = (Idle::default(), false);
+        let (mut rowless, mut is_same_call) = (RowlessPages::default(), false);
         while let Some(call) = next.take() {
             if rules.most_requests == Some(progress.pages) {
                 let most = progress.pages;
@@ -121,7 +119,7 @@ impl RestSource {
             context.meter.add_bytes(page.size());
             // A later page is judged before its rows go on, since a sink may keep what it has been given.
             let at_once = (number == 1).then(|| output.clone());
-            let (content, body) = self.survey(page.clone(), number, &context, at_once).await?;
+            let (content, body) = self.summarize(page.clone(), number, &context, at_once).await?;
             let is_resent = progress.has_sent(&call);
             let verdict = progress.judge(content, is_resent);
             match verdict {
@@ -150,14 +148,15 @@ impl RestSource {
             if next.is_none()
                 && number == 1
                 && rules.most_requests != Some(1)
-                && let Some(doubt) = rules.doubt(&answer, progress.rows_path())
+                && let Some(message) = rules.likely_mistake(&answer, progress.rows_path())
             {
-                return Err(Error::user("InvalidPaginationRule", doubt));
+                return Err(Error::user("InvalidPaginationRule", message));
             }
             is_same_call = next.as_ref() == Some(&call);
             // An empty page with a new link is no sign of the end: a server may filter each page.
-            idle = if is_resent || rules.counts() { idle.after(verdict) } else { Idle::default() };
-            if next.is_some() && idle.is_the_end(rules)? {
+            rowless =
+                if is_resent || rules.counts() { rowless.after(verdict) } else { RowlessPages::default() };
+            if next.is_some() && rowless.is_the_end(rules)? {
                 break;
             }
         }

@@ -4,6 +4,8 @@
 //! for the next task. The `source` runs what `plan` made and `decode`s it. The `sink` chooses a
 //! `landing` for its rows, which the `loader` fills with what each `target` column accepts.
 
+#![cfg(feature = "sql-server")]
+
 mod decode;
 mod description;
 mod dialect;

@@ -1,11 +1,14 @@
 //! Definitions without their secrets, and with them again when a client sends back what it got.
 
+use gristmill_definitions::description::{Kind, Setting, Settings, is_among};
 use gristmill_definitions::masking::{hide_credentials, hide_secure_arguments};
 use gristmill_definitions::{Factory, MASK, same_name};
+use gristmill_expression::member;
 use serde_json::{Value, json};
 use tonic::Status;
 
-/// The settings of a store that are shown. People write secrets as plain text under many names, so all others are masked.
+/// What is shown where there is no description, as of a store that Gristmill lacks. People write
+/// secrets as plain text under many names, so all others are masked.
 const HARMLESS: [&str; 26] = [
     "type",
     "referenceName",
@@ -37,6 +40,9 @@ const HARMLESS: [&str; 26] = [
 /// These are shown if they have neither a user nor a query.
 const ADDRESSES: [&str; 5] = ["url", "baseUrl", "serviceEndpoint", "serviceUrl", "functionAppUrl"];
 
+/// What a reference to a credential or to a secret may show.
+const REFERENCE: [&str; 4] = ["type", "referenceName", "secretName", "secretVersion"];
+
 /// How the names of secrets end.
 const SECRETS: [&str; 5] = ["password", "key", "token", "secret", "principalcredential"];
 
@@ -45,10 +51,18 @@ pub(super) fn masked(properties: &Value, is_store: bool, factory: &Factory) -> V
     hide_secure_strings(&mut shown);
     hide_secure_arguments(&mut shown, factory);
     hide_credentials(&mut shown);
+    let kind = properties.as_object().and_then(|members| member(members, "type")?.1.as_str());
+    let store = kind.and_then(|kind| factory.registry.store(kind));
     for (key, part) in shown.as_object_mut().into_iter().flatten().filter(|_| is_store) {
-        // A parameter's default may end up in a connection string.
-        if same_name(key, "typeProperties") || same_name(key, "parameters") {
-            hide_all_but_harmless(key, part);
+        match store {
+            Some(store) if same_name(key, "typeProperties") => {
+                hide_as_described(key, part, Kind::Object(store.linked_service))
+            }
+            // A parameter's default may end up in a connection string.
+            _ if is_among(&["typeProperties", "parameters"], key) => {
+                hide_all_but(key, part, &HARMLESS, &ADDRESSES)
+            }
+            _ => {}
         }
     }
     shown
@@ -72,15 +86,45 @@ fn hide_secure_strings(value: &mut Value) {
     }
 }
 
-fn hide_all_but_harmless(key: &str, value: &mut Value) {
-    let is_among = |keys: &[&str]| keys.iter().any(|known| same_name(known, key));
+fn has_user_or_query(url: &str) -> bool {
+    url.contains(['?', '@'])
+}
+
+fn hide_as_described(key: &str, value: &mut Value, kind: Kind) {
+    match (kind, value) {
+        (Kind::Object(settings), Value::Object(members)) => {
+            members.iter_mut().for_each(|(key, member)| hide_member(key, member, settings))
+        }
+        (Kind::Map(kind), Value::Object(members)) => {
+            members.iter_mut().for_each(|(key, member)| hide_as_described(key, member, *kind))
+        }
+        (Kind::List(kind), Value::Array(items)) => {
+            items.iter_mut().for_each(|item| hide_as_described(key, item, *kind))
+        }
+        (
+            Kind::Text | Kind::Flag | Kind::Integer(..) | Kind::Timespan | Kind::Choice(_),
+            Value::String(_) | Value::Number(_),
+        ) => {}
+        (Kind::Url, Value::String(url)) if !has_user_or_query(url) => {}
+        (Kind::Secret, value @ Value::Number(_)) => *value = json!({"type": "SecureString", "value": MASK}),
+        (_, value @ Value::Object(_)) => hide_all_but(key, value, &REFERENCE, &[]),
+        (_, value) => hide_all_but(key, value, &[], &[]),
+    }
+}
+
+fn hide_member(key: &str, value: &mut Value, settings: Settings) {
+    hide_as_described(key, value, Setting::find(settings, key).map_or(Kind::Any, |setting| setting.kind));
+}
+
+/// Goes by names alone.
+fn hide_all_but(key: &str, value: &mut Value, harmless: &[&str], addresses: &[&str]) {
     match value {
         Value::Object(members) => {
-            members.iter_mut().for_each(|(key, member)| hide_all_but_harmless(key, member))
+            members.iter_mut().for_each(|(key, member)| hide_all_but(key, member, harmless, addresses))
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| hide_all_but_harmless(key, item)),
-        Value::String(_) | Value::Number(_) if is_among(&HARMLESS) => {}
-        Value::String(text) if is_among(&ADDRESSES) && !text.contains(['?', '@']) => {}
+        Value::Array(items) => items.iter_mut().for_each(|item| hide_all_but(key, item, harmless, addresses)),
+        Value::String(_) | Value::Number(_) if is_among(harmless, key) => {}
+        Value::String(url) if is_among(addresses, key) && !has_user_or_query(url) => {}
         // Microsoft's SDKs cannot read plain text here.
         Value::String(_) | Value::Number(_)
             if SECRETS.iter().any(|end| key.to_lowercase().ends_with(end)) =>
@@ -163,4 +207,26 @@ fn a_secret_is_not_shown_and_survives_a_change_beside_it() {
     assert_eq!(moved.unwrap(), json!([call("New", "own"), call("A", "planted")]));
     let renamed = restored(&json!([call("B", MASK)]), &stored, false, &factory).unwrap_err();
     assert!(renamed.message().starts_with("$.properties[0].typeProperties.headers.Authorization"));
+}
+
+#[test]
+fn a_described_store_shows_only_what_it_declares_to_be_no_secret() {
+    const SETTINGS: Settings = &[&[
+        Setting::text("region", "."),
+        Setting::secret("user", "."),
+        Setting::secret("pin", "."),
+        Setting::secret("kept", "."),
+        Setting::new("home", Kind::Url, "."),
+        Setting::new("signed", Kind::Url, "."),
+        Setting::new("extra", Kind::Map(&Kind::Secret), "."),
+    ]];
+    let kept = json!({"type": "AzureKeyVaultSecret", "secretName": "n", "store": {"referenceName": "Vault"}});
+    let mut settings = json!({
+        "Region": "west", "user": "planted", "pin": 1234, "kept": kept, "home": "https://a/b",
+        "signed": "https://a/b?planted", "extra": {"type": "planted"}, "server": "planted"});
+    hide_as_described("typeProperties", &mut settings, Kind::Object(SETTINGS));
+    let expected = json!({
+        "Region": "west", "user": MASK, "pin": {"type": "SecureString", "value": MASK}, "kept": kept,
+        "home": "https://a/b", "signed": MASK, "extra": {"type": MASK}, "server": MASK});
+    assert_eq!(settings, expected);
 }

@@ -1,18 +1,10 @@
 //! What a test case may reach, by the stores' descriptions. Nothing here opens a connection.
 
-use std::sync::LazyLock;
-
-use gristmill_definitions::description::Registry;
 use gristmill_definitions::isolation::{Isolation, Overridden, TokenEndpoints};
 use gristmill_definitions::{DEFINITION, Document, ResolvedLinkedService, Work};
 use serde_json::{Value, json};
 
-static REGISTRY: LazyLock<Registry> = LazyLock::new(|| Registry {
-    activities: Vec::new(),
-    stores: crate::registry::descriptions(),
-    formats: Vec::new(),
-    check: |_| Vec::new(),
-});
+use super::REGISTRY;
 
 fn isolation() -> Isolation {
     let overridden =

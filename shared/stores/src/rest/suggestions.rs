@@ -8,7 +8,7 @@ use super::pagination::{Page, next_link};
 
 const DEEPEST: usize = 4;
 /// What servers call the way to the next page is one of these, with nothing but `FILLERS` around it.
-const ONWARD: [&str; 5] = ["next", "continuation", "hasmore", "morerecords", "moreresults"];
+const NEXT_WORDS: [&str; 5] = ["next", "continuation", "hasmore", "morerecords", "moreresults"];
 const FILLERS: [&str; 22] = [
     "odata",
     "pagination",
@@ -35,9 +35,9 @@ const FILLERS: [&str; 22] = [
 ];
 
 /// Whether a name is one such as `@odata.nextLink`, and none such as `next_payment`.
-pub(super) fn means_onward(name: &str) -> bool {
+pub(super) fn names_next_page(name: &str) -> bool {
     let letters: String = name.chars().filter(char::is_ascii_alphanumeric).collect::<String>().to_lowercase();
-    ONWARD.iter().filter_map(|word| letters.split_once(word)).any(|(before, after)| {
+    NEXT_WORDS.iter().filter_map(|word| letters.split_once(word)).any(|(before, after)| {
         FILLERS.iter().fold(format!("{before} {after}"), |rest, filler| rest.replace(filler, "")) == " "
     })
 }
@@ -60,7 +60,7 @@ fn members<'a>(path: &str, value: &'a Value, depth: usize, found: &mut Vec<(Stri
         let path = if is_plain { format!("{path}.{name}") } else { format!("{path}['{name}']") };
         let before = found.len();
         members(&path, member, depth + 1, found);
-        if means_onward(name) {
+        if names_next_page(name) {
             found[before..].iter_mut().for_each(|(_, inner, _)| *inner = name);
         }
         for (index, link) in member.as_array().into_iter().flatten().enumerate() {
@@ -76,7 +76,7 @@ fn members<'a>(path: &str, value: &'a Value, depth: usize, found: &mut Vec<(Stri
 }
 
 /// Where `page` has what a rule for the name `wanted` was probably after, as a rule would say it.
-pub(super) fn meant(wanted: &str, page: &Page) -> Option<String> {
+pub(super) fn likely_selector(wanted: &str, page: &Page) -> Option<String> {
     let headers: Vec<_> = page
         .headers
         .iter()
@@ -95,8 +95,8 @@ pub(super) fn meant(wanted: &str, page: &Page) -> Option<String> {
     let rank = |(path, name, value): &(String, &str, &Value)| match value {
         _ if near == Some(*name) => Some(0),
         Value::String(text) if is_link(text) && path.to_lowercase().contains("next") => Some(1),
-        Value::Bool(_) => means_onward(name).then_some(3),
-        _ => means_onward(name).then_some(2),
+        Value::Bool(_) => names_next_page(name).then_some(3),
+        _ => names_next_page(name).then_some(2),
     };
     let best = found.iter().filter_map(|member| Some((rank(member)?, &member.0))).min();
     best.map(|(_, path)| format!("'{path}'"))
@@ -124,6 +124,6 @@ fn only_a_sign_of_another_page_is_offered() {
         ("next", json!({"text": "b", "next_payment": "2025-01-01", "rows": [{"next": "/b"}]}), None),
     ] {
         let page = Page { url: &url, headers: &headers, body: &body };
-        assert_eq!(meant(wanted, &page).as_deref(), expected, "{body}");
+        assert_eq!(likely_selector(wanted, &page).as_deref(), expected, "{body}");
     }
 }
