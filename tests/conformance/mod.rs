@@ -2,17 +2,18 @@
 //! that is not ours, and adding one line below.
 
 mod cloud;
+mod contract;
 mod files;
 mod rows;
 mod stores;
 
 macro_rules! suite {
-    ($name:ident, $store:ty, $suite:ident: $($case:ident),+) => {
+    ($name:ident, $store:ty, $($suite:ident: $($case:ident),+);+) => {
         mod $name {
-            $(#[test]
+            $($(#[test]
             fn $case() {
                 super::$suite::$case::<$store>();
-            })+
+            })+)+
         }
     };
 }
@@ -28,7 +29,10 @@ macro_rules! file_store {
             what_is_missing_is_named,
             every_format_is_read_back_and_a_move_empties_its_folder,
             places_are_described_and_deleted,
-            legacy_datasets_are_served
+            legacy_datasets_are_served;
+            contract:
+            a_stream_gives_one_version_of_a_whole_file,
+            of_two_writers_that_race_to_create_a_file_one_does
         );
     };
 }
@@ -50,6 +54,10 @@ file_store!(blob, super::stores::Container);
 file_store!(s3, super::cloud::Bucket);
 file_store!(lake, super::cloud::FileSystem);
 file_store!(shares, super::cloud::Share);
+suite!(blob_resent, super::stores::Container, contract: a_repeated_creation_knows_its_own_file);
+suite!(s3_resent, super::cloud::Bucket, contract: a_repeated_creation_knows_its_own_file);
+suite!(lake_resent, super::cloud::FileSystem, contract: a_repeated_creation_knows_its_own_file);
+suite!(shares_resent, super::cloud::Share, contract: a_repeated_creation_knows_its_own_file);
 row_store!(table, super::stores::Table);
 row_store!(parquet, super::stores::ParquetFile);
 row_store!(postgres, super::stores::PostgresTable);

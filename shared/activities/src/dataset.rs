@@ -64,7 +64,7 @@ pub(crate) fn open_source(
 
 /// A legacy dataset of files is named after its store, and any other after its format.
 fn is_legacy(kind: &str) -> bool {
-    is_among(&file_dataset_types(), kind) && !is_among(&gristmill_formats::DATASET_TYPES, kind)
+    is_among(&file_dataset_types(), kind) && !gristmill_formats::is_dataset_type(kind)
 }
 
 fn lacks_format(dataset: &ResolvedDataset) -> bool {

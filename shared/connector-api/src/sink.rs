@@ -121,8 +121,8 @@ pub struct Incoming {
     /// Each mapped column's name in the source and in the sink; `None` without a known mapping.
     pub mapped: Option<Vec<(String, String)>>,
     pub conversion: Conversion,
-    /// The `type` of the source's dataset.
-    pub source_type: String,
+    /// As [`Source::is_columnar`](crate::Source::is_columnar) says.
+    pub source_is_columnar: bool,
 }
 
 /// Which write this is.

@@ -25,6 +25,11 @@ pub trait Source: Send + Sync {
         false
     }
 
+    /// Whether its files hold typed columns, which a warehouse loads as they are.
+    fn is_columnar(&self) -> bool {
+        false
+    }
+
     /// Whether [`clear`](Self::clear) is to follow the copy.
     fn clears(&self) -> bool {
         false

@@ -1,5 +1,6 @@
 //! A dataset's file or folder: what it is, and its removal.
 
+use std::any::Any;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -8,12 +9,13 @@ use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{Context, Dataset, DatasetPath, Deletion, ErrorKind, Item, Result};
 use gristmill_definitions::Properties;
 
-use super::bridge::Bridge;
-use super::choosing::{Choosing, Chosen, Selected};
+use super::blocking::BlockingHandle;
 use super::location::Location;
 use super::path::{join, split};
 use super::planning::learn_version;
+use super::search::{FileSearch, SelectedFile, SelectedPaths};
 use super::selection::Selection;
+use super::settings;
 use super::store::{Entry, FileInfo, FileStore, REQUESTS_AT_ONCE, StoreSettings, invalid_name, is_not_found};
 
 pub(super) struct FileDatasetPath {
@@ -21,6 +23,11 @@ pub(super) struct FileDatasetPath {
     path: String,
     names_a_file: bool,
     selection: Selection,
+}
+
+/// The store behind a dataset's path, for code that works on the files themselves.
+pub fn store_of(path: &dyn DatasetPath) -> Option<Arc<dyn StoreSettings>> {
+    (path as &dyn Any).downcast_ref::<FileDatasetPath>().map(|path| path.store.clone())
 }
 
 fn found<T>(result: Result<T>) -> Result<Option<T>> {
@@ -34,8 +41,7 @@ impl FileDatasetPath {
         activity: &Properties,
         deletes: bool,
     ) -> Self {
-        let (location, settings) = (Location::of(dataset), activity.object("storeSettings"));
-        location.accept_transport(activity, &settings);
+        let (location, settings) = (Location::of(dataset), settings::of_source(dataset, activity));
         // These two say only how rows are read.
         settings.accept(&["enablePartitionDiscovery", "partitionRootPath"]);
         for key in ["wildcardFolderPath", "prefix", "fileListPath"].into_iter().filter(|_| !deletes) {
@@ -105,7 +111,7 @@ impl FileDatasetPath {
 }
 
 /// `None` if it is left, or has gone already.
-async fn delete_file(store: &dyn FileStore, context: &Context, mut file: Selected) -> Option<Deletion> {
+async fn delete_file(store: &dyn FileStore, context: &Context, mut file: SelectedFile) -> Option<Deletion> {
     let deleting = async {
         if file.version.is_empty() {
             learn_version(store, &mut file).await?;
@@ -149,10 +155,11 @@ impl DatasetPath for FileDatasetPath {
     async fn delete(&self, context: &Context) -> Result<Vec<Deletion>> {
         let store = self.store.connect(context).await?;
         let (selection, listed, meter) = (self.selection.clone(), store.clone(), context.meter.clone());
-        let choosing = Bridge::run(move |bridge| {
-            Choosing { selection: &selection, store: listed.as_ref(), meter: &meter, bridge: &bridge }.run()
+        let choosing = BlockingHandle::run(move |runtime| {
+            FileSearch { selection: &selection, store: listed.as_ref(), meter: &meter, runtime: &runtime }
+                .run()
         });
-        let Some(Chosen { files, folders }) = found(choosing.await)? else {
+        let Some(SelectedPaths { files, folders }) = found(choosing.await)? else {
             context.meter.warn(format!("'{}' does not exist, so nothing was deleted.", self.path));
             return Ok(Vec::new());
         };

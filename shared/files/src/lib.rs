@@ -1,22 +1,26 @@
 //! Makes a source and a sink of any [`FileStore`](store::FileStore), in every format.
 
-pub mod bridge;
-mod choosing;
+pub mod blocking;
 mod connector;
 mod dataset_path;
 mod location;
 pub mod path;
 mod planning;
+mod ranged;
 mod reading;
 pub mod remote;
+mod search;
 mod selection;
 mod series;
 pub mod settings;
 mod sink;
 pub mod source;
 pub mod store;
+mod streamed;
 mod uploads;
 mod wildcard;
 mod writing;
+
+pub use dataset_path::store_of;
 
 pub use connector::{FromLinkedService, connector};

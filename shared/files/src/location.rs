@@ -1,9 +1,10 @@
 //! Where a dataset's files are.
 
 use gristmill_connector_api::Dataset;
-use gristmill_definitions::{Properties, same_name};
+use gristmill_definitions::Properties;
 
 use super::path::{join, split, tidy, url_path};
+use super::settings::{CONTAINERS, DATASET};
 use super::store::StoreSettings;
 
 pub(super) struct Location<'a> {
@@ -21,13 +22,13 @@ pub(super) struct Location<'a> {
 
 impl<'a> Location<'a> {
     pub fn of(dataset: &Dataset<'a>) -> Self {
-        let legacy = !gristmill_formats::DATASET_TYPES.iter().any(|format| same_name(format, dataset.kind));
+        let legacy = !gristmill_formats::is_dataset_type(dataset.kind);
+        dataset.type_properties.describe(&[DATASET]);
         let properties =
             if legacy { dataset.type_properties.clone() } else { dataset.type_properties.object("location") };
-        properties.accept(&["type"]);
-        let containers = ["container", "fileSystem", "bucketName"].map(|key| properties.nonempty_text(key));
+        let containers = CONTAINERS.map(|setting| properties.nonempty_text(setting.name));
         let container = tidy(&containers.into_iter().flatten().next().unwrap_or_default());
-        // Amazon's legacy dataset has the two in one, and so has HTTP's, where an override replaces its server.
+        // These two hold the folder and the file's name in one.
         let key = properties
             .text("key")
             .or_else(|| properties.text("relativeUrl").map(|url| url_path(&url)))
@@ -48,22 +49,10 @@ impl<'a> Location<'a> {
         !self.properties.has("relativeUrl") && (part.contains('*') || (self.legacy && part.contains('?')))
     }
 
-    /// Accepts what tunes SFTP, FTP and HTTP, since an override may have replaced those with another store.
-    pub fn accept_transport(&self, source: &Properties, store: &Properties) {
-        store.accept(&["type", "disableMetricsCollection", "disableChunking", "useBinaryTransfer"]);
-        let is_http = self.properties.text("type").is_some_and(|kind| same_name(&kind, "HttpServerLocation"));
-        if is_http || self.properties.has("relativeUrl") {
-            let request =
-                ["requestMethod", "requestBody", "additionalHeaders", "requestTimeout", "httpRequestTimeout"];
-            [source, store, &self.properties].iter().for_each(|settings| settings.accept(&request));
-        }
-    }
-
     /// Reports it if the store has no place for `folder`, which comes from this location.
     pub fn check(&self, store: &dyn StoreSettings, folder: &str) {
-        let known = !["container", "fileSystem", "bucketName", "folderPath"]
-            .iter()
-            .any(|key| self.properties.is_deferred(key));
+        let known = !self.properties.is_deferred("folderPath")
+            && !CONTAINERS.iter().any(|setting| self.properties.is_deferred(setting.name));
         if let Some(cause) = store.refuse_folder(folder).filter(|_| known) {
             self.properties.invalid("", cause);
         }

@@ -7,15 +7,15 @@ use gristmill_connector_api::{
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::bridge::Bridge;
-use super::choosing::{Choosing, Chosen, Selected};
+use super::blocking::BlockingHandle;
 use super::path::split;
+use super::search::{FileSearch, SelectedFile, SelectedPaths};
 use super::source::FileSource;
 use super::store::{FileStore, REQUESTS_AT_ONCE};
 
 /// What one split reads.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(super) struct Part {
+pub(super) struct FileSplit {
     pub files: PagedList<String>,
     /// Those of the files when they were planned, if they are to be deleted.
     pub versions: PagedList<String>,
@@ -23,40 +23,33 @@ pub(super) struct Part {
     pub folders: PagedList<String>,
 }
 
-impl Part {
-    /// A stored run may have a split that is only a list of files.
-    pub fn of(split: &Split) -> Result<Self> {
-        split.parse().map(|files| Self { files, ..Self::default() }).or_else(|_| split.parse())
-    }
-}
-
 pub(super) fn plan(
     source: &FileSource,
     store: &dyn FileStore,
     context: &Context,
-    bridge: &Bridge,
+    runtime: &BlockingHandle,
     most: usize,
 ) -> Result<Vec<Split>> {
     let (selection, meter, page_store) = (&source.selection, &context.meter, context.page_store.as_ref());
-    let Chosen { files, folders } = Choosing { selection, store, meter, bridge }.run()?;
+    let SelectedPaths { files, folders } = FileSearch { selection, store, meter, runtime }.run()?;
     let wants_data = selection.is_whole_folder() && source.format.gives() != Gives::Bytes;
-    let files = || files.iter().filter_ok(|Selected { path, .. }| !(wants_data && is_marker_file(path)));
+    let files = || files.iter().filter_ok(|SelectedFile { path, .. }| !(wants_data && is_marker_file(path)));
     if context.sink_names.ignores_case {
         check_namesakes(files(), context.sink_names)?;
     }
 
     // Opening a file costs about as much as reading this many bytes of it.
-    let weight = |file: &Selected| u128::from(file.size) + (256 << 10);
+    let weight = |file: &SelectedFile| u128::from(file.size) + (256 << 10);
     let total = files().fold_ok(0, |total, file| total + weight(&file))?;
-    let (mut parts, mut before) = (vec![Part::default(); most], 0);
-    let versioned = |file: Result<Selected>| async move {
+    let (mut parts, mut before) = (vec![FileSplit::default(); most], 0);
+    let versioned = |file: Result<SelectedFile>| async move {
         let mut file = file?;
         if source.moves && file.version.is_empty() {
             learn_version(store, &mut file).await?;
         }
         Ok::<_, Error>(file)
     };
-    bridge.wait(async {
+    runtime.wait(async {
         let mut files = stream::iter(files()).map(versioned).buffered(REQUESTS_AT_ONCE);
         while let Some(file) = files.try_next().await? {
             let part = &mut parts[((before + weight(&file) / 2) * most as u128 / total) as usize];
@@ -75,7 +68,7 @@ pub(super) fn plan(
 }
 
 /// In a sink that ignores letter case, one of two such files would replace the other.
-fn check_namesakes(mut files: impl Iterator<Item = Result<Selected>>, rules: NameRules) -> Result<()> {
+fn check_namesakes(mut files: impl Iterator<Item = Result<SelectedFile>>, rules: NameRules) -> Result<()> {
     let mut names = ExternalSort::default();
     files.try_for_each(|file| file.and_then(|file| names.push((rules.key(&file.path), file.path))))?;
     let Some([first, second]) = names.first_tie()? else { return Ok(()) };
@@ -85,7 +78,7 @@ fn check_namesakes(mut files: impl Iterator<Item = Result<Selected>>, rules: Nam
 }
 
 /// A list of files says nothing of their versions. One that cannot be read is not copied either.
-pub(super) async fn learn_version(store: &dyn FileStore, file: &mut Selected) -> Result<()> {
+pub(super) async fn learn_version(store: &dyn FileStore, file: &mut SelectedFile) -> Result<()> {
     match store.read(&file.path, 0..0, None).await {
         Ok((info, _)) => file.version = info.version,
         Err(error) if matches!(error.kind, ErrorKind::NotFound | ErrorKind::Forbidden) => {}

@@ -1,38 +1,35 @@
 //! Reads the files of one split, several ahead, on a thread of its own.
 
 use std::collections::VecDeque;
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use base64::prelude::*;
 use bytes::Bytes;
 use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    AccessControl, Context, Error, ErrorKind, FileDetails, FileHeader, Gives, Meter, Piece, Result,
+    AccessControl, Context, Error, ErrorKind, FileDetails, FileHeader, Gives, Piece, Result,
 };
-use gristmill_formats::{Emit, FIRST_CHUNK, RandomAccess};
+use gristmill_formats::{Emit, FIRST_CHUNK, Input};
 use md5::{Digest, Md5};
 use tokio::sync::mpsc::Sender;
-use tokio_util::task::AbortOnDropHandle;
 
-use super::bridge::{Bridge, abandoned};
-use super::planning::Part;
+use super::blocking::{BlockingHandle, cancelled};
+use super::planning::FileSplit;
+use super::ranged::RangedFile;
 use super::source::FileSource;
-use super::store::{FileInfo, FileStore, inconsistent, misnamed};
+use super::store::{FileInfo, FileStore, FileStream, inconsistent, misnamed};
+use super::streamed::StreamedFile;
 
 /// Each file that is open holds its first chunk. After a large file, one more is enough to hide the wait.
 const FILES_AHEAD: usize = 8;
 const LEAST_FILES_AHEAD: usize = 2;
 const BYTES_AHEAD: u64 = 16 << 20;
-const RANGES_AHEAD: usize = 6;
-const RANGE: u64 = 1 << 20;
 
-pub(super) struct Reading {
+pub(super) struct SplitReader {
     pub source: FileSource,
     pub store: Arc<dyn FileStore>,
     pub context: Context,
-    pub bridge: Bridge,
+    pub runtime: BlockingHandle,
 }
 
 /// As much of a path's access control as the copy preserves.
@@ -47,19 +44,19 @@ async fn preserved(store: &dyn FileStore, path: &str, context: &Context) -> Resu
     })
 }
 
-impl Reading {
-    pub fn run(&self, part: Part, output: &Sender<Piece>) -> Result<()> {
-        let (bridge, meter) = (&self.bridge, &self.context.meter);
-        let emit = |piece| bridge.wait(output.send(piece))?.map_err(|_| abandoned());
+impl SplitReader {
+    pub fn run(&self, part: FileSplit, output: &Sender<Piece>) -> Result<()> {
+        let (runtime, meter) = (&self.runtime, &self.context.meter);
+        let emit = |piece| runtime.wait(output.send(piece))?.map_err(|_| cancelled());
         let look = |path: String| {
             let (store, context) = (self.store.clone(), self.context.clone());
-            bridge
+            runtime
                 .spawn(async move { (preserved(store.as_ref(), &path, &context).await, path) })
                 .err_into::<Error>()
         };
         let mut folders =
             part.folders.read(self.context.page_store.clone()).map_ok(look).try_buffered(FILES_AHEAD);
-        while let Some(next) = bridge.wait(folders.next())? {
+        while let Some(next) = runtime.wait(folders.next())? {
             let (access, path) = next?;
             emit(Piece::Folder { path: self.source.relative(&path).to_owned(), access: access? })?;
         }
@@ -69,39 +66,56 @@ impl Reading {
             let (store, context) = (self.store.clone(), self.context.clone());
             let first = async move |path: &str| {
                 let (info, head) = store.read(path, 0..FIRST_CHUNK, None).await?;
-                Ok((info, head, preserved(store.as_ref(), path, &context).await?))
+                Ok::<_, Error>((info, head, preserved(store.as_ref(), path, &context).await?))
             };
-            bridge.spawn(async move { (index, first(&path).await, path) })
+            runtime.spawn(async move { (index, first(&path).await, path) })
         };
         let mut files = stream::iter(0..)
             .zip(part.files.read(self.context.page_store.clone()))
             .map(|(index, path)| path.map(|path| (index, path)))
             .try_filter(|(index, _)| std::future::ready(!finished.has(*index)))
             .fuse();
+        if self.source.is_sequential() {
+            // A stream may hold the only connection, so none is opened ahead.
+            while let Some((index, path)) = runtime.wait(files.try_next())?? {
+                self.read_or_skip(&path, &emit, |emit| self.read_stream(index, &path, emit))?;
+            }
+            return Ok(());
+        }
         let (mut opened, mut ahead) = (VecDeque::new(), LEAST_FILES_AHEAD);
         loop {
             while opened.len() < ahead
-                && let Some(file) = bridge.wait(files.try_next())??
+                && let Some(file) = runtime.wait(files.try_next())??
             {
                 opened.push_back(open(file));
             }
             let Some(next) = opened.pop_front() else { return Ok(()) };
-            let ((index, first, path), mut has_started) = (bridge.wait(next)??, false);
-            let read = first.and_then(|(info, head, access)| {
+            let (index, first, path) = runtime.wait(next)??;
+            self.read_or_skip(&path, &emit, |emit| {
+                let (info, head, access) = first?;
                 ahead = ((BYTES_AHEAD / info.size.max(1)) as usize).clamp(LEAST_FILES_AHEAD, FILES_AHEAD);
-                self.read_file(index, info, head, access, &mut |piece| {
-                    has_started |= matches!(piece, Piece::FileStart(_));
-                    emit(piece)
-                })
-            });
-            match read {
-                Ok(()) => meter.add_file(),
-                Err(error) if self.skips(&error, has_started) => {
-                    let inconsistent = matches!(error.kind, ErrorKind::Changed | ErrorKind::Inconsistent);
-                    emit(Piece::SkippedFile { path, reason: error.message, inconsistent })?;
-                }
-                Err(error) => return Err(error),
+                self.read_ranges(index, info, head, access, emit)
+            })?;
+        }
+    }
+
+    fn read_or_skip(
+        &self,
+        path: &str,
+        emit: &dyn Fn(Piece) -> Result<()>,
+        read: impl FnOnce(Emit) -> Result<()>,
+    ) -> Result<()> {
+        let mut has_started = false;
+        let read = read(&mut |piece| {
+            has_started |= matches!(piece, Piece::FileStart(_));
+            emit(piece)
+        });
+        match read {
+            Err(error) if self.skips(&error, has_started) => {
+                let inconsistent = matches!(error.kind, ErrorKind::Changed | ErrorKind::Inconsistent);
+                emit(Piece::SkippedFile { path: path.to_owned(), reason: error.message, inconsistent })
             }
+            read => read.map(|()| self.context.meter.add_file()),
         }
     }
 
@@ -118,7 +132,7 @@ impl Reading {
         is_allowed && format.gives() == Gives::Bytes && !self.source.selection.is_one_file()
     }
 
-    fn read_file(
+    fn read_ranges(
         &self,
         index: u32,
         info: FileInfo,
@@ -126,6 +140,34 @@ impl Reading {
         access: AccessControl,
         emit: Emit,
     ) -> Result<()> {
+        let header = self.announce(index, &info, access, emit)?;
+        let file = RangedFile::new(
+            self.store.clone(),
+            self.runtime.clone(),
+            self.context.meter.clone(),
+            info.clone(),
+            head,
+        );
+        if self.source.format.is_verbatim() {
+            return self.pass_on(file.chunks(), &info, header, emit);
+        }
+        self.source.decode(Input::Ranges(Arc::new(file)), &info.path, header, &self.context, emit)
+    }
+
+    fn read_stream(&self, index: u32, path: &str, emit: Emit) -> Result<()> {
+        let access = self.runtime.wait(preserved(self.store.as_ref(), path, &self.context))??;
+        let FileStream { info, has_size, content } = self.runtime.wait(self.store.stream(path))??;
+        let header =
+            FileHeader { size: has_size.then_some(info.size), ..self.announce(index, &info, access, emit)? };
+        let file = StreamedFile::new(content, &self.runtime, &self.context.meter);
+        if self.source.format.is_verbatim() {
+            return self.pass_on(file.chunks(), &info, header, emit);
+        }
+        self.source.decode(Input::Stream(Box::new(file)), path, header, &self.context, emit)
+    }
+
+    /// Tells a sink of bytes which file comes next, and gives its header.
+    fn announce(&self, index: u32, info: &FileInfo, access: AccessControl, emit: Emit) -> Result<FileHeader> {
         let (format, fidelity) = (&self.source.format, self.context.fidelity);
         let path = self.source.relative(&info.path).to_owned();
         if format.gives() == Gives::Bytes {
@@ -144,88 +186,31 @@ impl Reading {
                 access,
             })))?;
         }
-        let header = FileHeader { path, size: Some(info.size), modified: info.modified };
-        let (store, bridge, meter) = (self.store.clone(), self.bridge.clone(), self.context.meter.clone());
-        let file = Remote { store, bridge, meter, info, head, ahead: Mutex::default(), counted: 0.into() };
-        if format.is_verbatim() {
-            emit(Piece::FileStart(header))?;
-            file.pass_on(fidelity.checksums, emit)?;
-            return emit(Piece::FileEnd);
-        }
-        self.source.decode(Arc::new(file), header, emit)
-    }
-}
-
-type Fetch = AbortOnDropHandle<Result<Bytes>>;
-
-/// One version of a file. A read fails if the file has changed since the first.
-pub(super) struct Remote {
-    store: Arc<dyn FileStore>,
-    bridge: Bridge,
-    pub meter: Arc<Meter>,
-    pub info: FileInfo,
-    head: Bytes,
-    ahead: Mutex<Option<(Range<u64>, Fetch)>>,
-    /// Parquet and zip read some bytes twice, which the meter should not show.
-    counted: AtomicU64,
-}
-
-impl Remote {
-    fn fetch(&self, range: Range<u64>) -> Fetch {
-        let (store, path, version) = (self.store.clone(), self.info.path.clone(), self.info.version.clone());
-        self.bridge.spawn(async move { Ok(store.read(&path, range, Some(&version)).await?.1) })
+        Ok(FileHeader { path, size: Some(info.size), modified: info.modified })
     }
 
-    /// Emits the bytes as they are, with several ranges on their way. If it `checks`, they must have
-    /// the MD5 that the store has recorded.
-    fn pass_on(&self, checks: bool, emit: Emit) -> Result<()> {
-        let mut check = self.info.md5.as_ref().filter(|_| checks).map(|recorded| (recorded, Md5::new()));
-        let starts = (self.head.size()..self.info.size).step_by(RANGE as usize);
-        let mut fetches = starts.map(|start| self.fetch(start..start + RANGE));
-        let (mut ahead, mut bytes): (VecDeque<_>, _) =
-            (fetches.by_ref().take(RANGES_AHEAD).collect(), self.head.clone());
-        while !bytes.is_empty() {
+    /// Emits the bytes as they are. In a checked copy they must have the MD5 that the store has recorded.
+    fn pass_on(
+        &self,
+        chunks: impl Iterator<Item = Result<Bytes>>,
+        info: &FileInfo,
+        header: FileHeader,
+        emit: Emit,
+    ) -> Result<()> {
+        let recorded = info.md5.as_ref().filter(|_| self.context.fidelity.checksums);
+        let mut check = recorded.map(|recorded| (recorded, Md5::new()));
+        emit(Piece::FileStart(header))?;
+        for bytes in chunks {
+            let bytes = bytes?;
             check.iter_mut().for_each(|(_, digest)| digest.update(&bytes));
-            self.meter.add_bytes(bytes.size());
             emit(Piece::Bytes(bytes))?;
-            bytes = ahead.pop_front().map_or(Ok(Bytes::new()), |fetch| self.bridge.wait(fetch)??)?;
-            ahead.extend(fetches.next());
         }
         match check.map(|(recorded, digest)| (recorded, BASE64_STANDARD.encode(digest.finalize()))) {
-            Some((recorded, found)) if *recorded != found => {
-                let path = &self.info.path;
-                let message = format!(
-                    "'{path}' has the MD5 {found}, and its store has recorded {recorded}. Write it again, or mend the record."
-                );
-                Err(inconsistent(message))
-            }
-            _ => Ok(()),
+            Some((recorded, found)) if *recorded != found => Err(inconsistent(format!(
+                "'{}' has the MD5 {found}, and its store has recorded {recorded}. Write it again, or mend the record.",
+                info.path
+            ))),
+            _ => emit(Piece::FileEnd),
         }
-    }
-}
-
-impl RandomAccess for Remote {
-    fn size(&self) -> u64 {
-        self.info.size
-    }
-
-    fn read_at(&self, range: Range<u64>) -> Result<Bytes> {
-        let bytes = if range.end <= self.head.size() {
-            self.head.read_at(range)?
-        } else {
-            let ahead = self
-                .ahead
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .take_if(|(known, _)| *known == range);
-            self.bridge.wait(ahead.map_or_else(|| self.fetch(range), |(_, fetch)| fetch))???
-        };
-        let counted = self.counted.fetch_add(bytes.size(), Relaxed);
-        self.meter.add_bytes(bytes.size().min(self.info.size.saturating_sub(counted)));
-        Ok(bytes)
-    }
-
-    fn expect(&self, range: Range<u64>) {
-        *self.ahead.lock().unwrap_or_else(PoisonError::into_inner) = Some((range.clone(), self.fetch(range)));
     }
 }

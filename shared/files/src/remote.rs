@@ -15,7 +15,10 @@ use md5::{Digest, Md5};
 use tokio::task::JoinSet;
 
 use super::path::split;
-use super::store::{Content, Entry, FileInfo, STAGED, Staged, Upload, changed, is_not_found, not_found};
+use super::store::{
+    Content, Entry, FileInfo, FileStore, STAGED, Staged, Upload, already_exists, changed, is_not_found,
+    not_found,
+};
 
 const CONTENT_PROPERTIES: [&str; 5] =
     ["content-type", "content-language", "content-encoding", "content-disposition", "cache-control"];
@@ -73,7 +76,7 @@ pub fn no_folder(folder: &str) -> Error {
     not_found(format!("There is no folder '{folder}'. Check the dataset's path, letter case included."))
 }
 
-/// [`FileStore::read`](super::store::FileStore::read). `ask` makes a GET with the given value of
+/// [`FileStore::read`]. `ask` makes a GET with the given value of
 /// `Range`, or else a HEAD.
 pub async fn read<F: Future<Output = Result<(FileInfo, Bytes)>>>(
     range: Range<u64>,
@@ -136,7 +139,7 @@ pub fn pages<'a, F: Future<Output = Result<Page>> + Send + 'a>(
         .boxed()
 }
 
-/// [`FileStore::list`](super::store::FileStore::list), for a store that lists one folder at a
+/// [`FileStore::list`], for a store that lists one folder at a
 /// time. `page` gets a folder and a marker.
 pub fn walk<'a, F: Future<Output = Result<Page>> + Send + 'a>(
     folder: &'a str,
@@ -219,12 +222,12 @@ pub async fn only_part(parts: Content) -> Result<Result<Bytes, Content>> {
 
 /// The parts of one file that are being sent.
 #[derive(Default)]
-pub struct Sending<T> {
+pub struct PartUploads<T> {
     running: JoinSet<Result<T>>,
     sent: Vec<T>,
 }
 
-impl<T: Send + 'static> Sending<T> {
+impl<T: Send + 'static> PartUploads<T> {
     /// Waits for room for a part of `length` bytes, and starts its `request`.
     pub async fn start(
         &mut self,
@@ -297,6 +300,33 @@ impl Drop for DiscardOnDrop {
         if let Some(removal) = self.0.take() {
             self.1.spawn(removal.map(drop));
         }
+    }
+}
+
+/// [`FileStore::create`]. `attempt` writes under the condition that the path is free.
+///
+/// A request whose answer was lost is sent again, and then meets its own file. So the file has
+/// the upload's nonce among its metadata.
+pub async fn create<F: Future<Output = Result<()>>>(
+    store: &dyn FileStore,
+    upload: &Upload,
+    attempt: impl FnOnce(Upload) -> F,
+) -> Result<()> {
+    let (mut marked, mark) =
+        (upload.clone(), ("gristmillupload".to_owned(), upload.nonce.simple().to_string()));
+    marked.attributes.metadata.push(mark.clone());
+    let refusal = match attempt(marked).await {
+        Err(error) if matches!(error.kind, ErrorKind::AlreadyExists | ErrorKind::Changed) => {
+            already_exists(&upload.path)
+        }
+        // What was to be renamed is gone.
+        Err(error) if is_not_found(&error) => error,
+        settled => return settled,
+    };
+    match store.read(&upload.path, 0..0, None).await {
+        Ok((file, _)) if file.attributes.metadata.contains(&mark) => Ok(()),
+        Err(error) if !is_not_found(&error) => Err(error),
+        _ => Err(refusal),
     }
 }
 

@@ -13,13 +13,13 @@ use super::wildcard::Wildcard;
 pub(super) struct Selection {
     /// What the files' relative paths start at.
     pub root: String,
-    pub choice: Choice,
+    pub choice: Selector,
     /// In nanoseconds since 1970.
     modified: std::ops::Range<i128>,
 }
 
 #[derive(Clone, Debug)]
-pub(super) enum Choice {
+pub(super) enum Selector {
     One(String),
     /// The file that lists them.
     Listed(String),
@@ -71,14 +71,14 @@ impl Selection {
         name = name.or(location.file_name.clone().filter(|name| location.is_pattern(name)));
         let mut root = location.folder.clone();
         let choice = if let Some(list) = list {
-            return Self { root, choice: Choice::Listed(tidy(&list)), modified: ALWAYS };
+            return Self { root, choice: Selector::Listed(tidy(&list)), modified: ALWAYS };
         } else if let Some(prefix) = prefix {
             let whole = join(&location.container, prefix.trim_start_matches('/'));
             let (folder, start) = split(&whole);
             root = folder.to_owned();
-            Choice::Prefixed(start.to_owned())
+            Selector::Prefixed(start.to_owned())
         } else if let (None, None, Some(file)) = (&folders, &name, &location.file_name) {
-            Choice::One(join(&root, file))
+            Selector::One(join(&root, file))
         } else {
             let mut patterns: Vec<_> =
                 folders.iter().flat_map(|path| path.split('/')).map(Wildcard::new).collect();
@@ -89,18 +89,18 @@ impl Selection {
             }
             let name =
                 name.as_deref().map(Wildcard::new).or(location.file_name.as_deref().map(Wildcard::exactly));
-            Choice::Matching { folders: patterns, name, recursive, exact }
+            Selector::Matching { folders: patterns, name, recursive, exact }
         };
         Self { root, choice, modified }
     }
 
     pub fn is_one_file(&self) -> bool {
-        matches!(self.choice, Choice::One(_))
+        matches!(self.choice, Selector::One(_))
     }
 
     /// Whether it takes whatever a folder holds.
     pub fn is_whole_folder(&self) -> bool {
-        matches!(self.choice, Choice::Matching { name: None, .. })
+        matches!(self.choice, Selector::Matching { name: None, .. })
     }
 
     /// Whether it takes all that is below its root.
@@ -109,12 +109,12 @@ impl Selection {
     }
 
     pub fn is_tree(&self) -> bool {
-        matches!(&self.choice, Choice::Matching { folders, name: None, recursive: true, .. } if folders.is_empty())
+        matches!(&self.choice, Selector::Matching { folders, name: None, recursive: true, .. } if folders.is_empty())
     }
 
     /// Whether a folder's listing has this child. Where times are asked for, it has only files.
     pub fn lists(&self, child: &Entry) -> Result<bool> {
-        let pattern = if let Choice::Matching { name, .. } = &self.choice { name.as_ref() } else { None };
+        let pattern = if let Selector::Matching { name, .. } = &self.choice { name.as_ref() } else { None };
         match child {
             _ if pattern.is_some_and(|pattern| !pattern.matches(split(child.path()).1)) => Ok(false),
             Entry::File(file) => self.is_timely(file),
@@ -123,7 +123,7 @@ impl Selection {
     }
 
     pub fn exact(&self) -> Option<&String> {
-        if let Choice::Matching { exact, .. } = &self.choice { exact.as_ref() } else { None }
+        if let Selector::Matching { exact, .. } = &self.choice { exact.as_ref() } else { None }
     }
 
     pub fn is_timely(&self, file: &FileInfo) -> Result<bool> {

@@ -1,7 +1,9 @@
 //! The settings that every store of files has. An override may point any dataset at any store, so
 //! each spelling of a path is among them. A format adds its own.
 
-use gristmill_definitions::description::{Kind, Setting};
+use gristmill_connector_api::Dataset;
+use gristmill_definitions::Properties;
+use gristmill_definitions::description::{Kind, Setting, Settings};
 
 /// In a dataset's `typeProperties`. All but `location` belong to legacy datasets.
 pub const DATASET: &[Setting] = &[
@@ -118,3 +120,27 @@ const METADATA: Setting = Setting::new(
     ]])),
     "Metadata for each file, in a store that keeps it.",
 );
+
+/// Describes an activity's `source`, and gives its `storeSettings`.
+pub(crate) fn of_source<'a>(dataset: &Dataset, source: &Properties<'a>) -> Properties<'a> {
+    source.describe(&[SOURCE]);
+    if let Some(replaced) = dataset.replaced_store {
+        accept_others(source, replaced.source.unwrap_or_default(), &[SOURCE]);
+        accept_others(&dataset.type_properties, replaced.dataset, &[DATASET]);
+    }
+    source.object("storeSettings")
+}
+
+/// What only a store that an override has replaced would read tunes requests that are not made.
+fn accept_others(properties: &Properties, replaced: Settings, shared: Settings) {
+    properties.describe(replaced);
+    for setting in Setting::all(replaced) {
+        match (Setting::find(shared, setting.name).map(|shared| shared.kind), setting.kind) {
+            (None, _) => properties.accept(&[setting.name]),
+            (Some(Kind::Object(shared)), Kind::Object(members)) if properties.has(setting.name) => {
+                accept_others(&properties.object(setting.name), members, shared);
+            }
+            _ => {}
+        }
+    }
+}

@@ -16,13 +16,14 @@ use gristmill_definitions::Properties;
 use gristmill_formats::WriteFormat;
 use uuid::Uuid;
 
-use super::bridge::Bridge;
+use super::blocking::BlockingHandle;
 use super::location::Location;
 use super::path::{join, split};
 use super::series::{Leftovers, Numbered, suffix};
+use super::settings::SINK;
 use super::store::{FileStore, REQUESTS_AT_ONCE, Staged, StoreSettings};
-use super::uploads::{Terms, Uploads, check_size, collision};
-use super::writing::Writing;
+use super::uploads::{UploadOptions, Uploads, check_size, collision};
+use super::writing::SplitWriter;
 
 /// As a value of `metadata`, it stands for the time of the source's file.
 pub(super) const LAST_MODIFIED: &str = "$$LASTMODIFIED";
@@ -64,20 +65,10 @@ impl FileSink {
         incoming: &Incoming,
     ) -> Option<Self> {
         let source = &incoming.shape;
-        let (location, settings) = (Location::of(dataset), sink.object("storeSettings"));
+        let (location, settings) = (Location::of(dataset), sink.describe(&[SINK]).object("storeSettings"));
         location.check(store.as_ref(), &location.folder);
-        if store.traits().is_read_only {
-            sink.unsupported(
-                "",
-                "Gristmill only reads Data Lake Gen1, which Microsoft has retired. Write to Gen2.",
-            );
-        }
         let metadata = metadata(sink, &settings, store.as_ref(), source);
-        // The last two tune SFTP, which an override may have replaced with this store.
-        settings.accept(&["type", "disableMetricsCollection", "operationTimeout", "useTempFileRename"]);
-        // Files are not written in batches, and are always replaced.
-        sink.accept(&["writeBatchSize", "writeBatchTimeout"]);
-        if sink.flag("blobWriterOverwriteFiles") == Some(false) {
+        if !sink.is_on("blobWriterOverwriteFiles") {
             sink.unsupported(
                 "blobWriterOverwriteFiles",
                 "Gristmill always replaces a file of the same name. Remove this.",
@@ -91,7 +82,7 @@ impl FileSink {
         ];
         let behavior =
             settings.choice("copyBehavior", &behaviors).or(sink.choice("copyBehavior", &behaviors));
-        let block_size = settings.integer("blockSizeInMB", 1..=100).map(|size| (size as usize) << 20);
+        let block_size = settings.number("blockSizeInMB").map(|size: usize| size << 20);
         let format = WriteFormat::from_settings(dataset, sink)?
             .allowing_truncation(incoming.conversion.allows_truncation());
         let merges = behavior.as_ref() == Some(&merged);
@@ -187,7 +178,7 @@ fn metadata(
 ) -> Vec<(String, String)> {
     let owner = if sink.has("metadata") { sink } else { settings };
     let pair = |entry: &Properties| {
-        let (name, value) = (entry.required_text("name"), entry.text("value").unwrap_or_default());
+        let (name, value) = (entry.nonempty_text("name"), entry.text("value").unwrap_or_default());
         if value == LAST_MODIFIED && source.gives != Gives::Bytes {
             entry.invalid(
                 "value",
@@ -246,9 +237,9 @@ impl Sink for FileSink {
     fn refuse(&self, fidelity: Fidelity) -> Option<String> {
         let traits = self.store.traits();
         let cause = if fidelity.attributes && !traits.has_attributes {
-            "The sink's store has no attributes: Amazon S3, Blob, Data Lake Gen2 and Azure Files do."
+            "The sink's store has no attributes."
         } else if fidelity.keeps_access() && !traits.has_acls {
-            "The sink's store has no ACLs: Data Lake Gen2 does."
+            "The sink's store has no ACLs."
         } else if !fidelity.attributes && !fidelity.keeps_access() {
             return None;
         } else if !self.format.is_verbatim() || matches!(self.naming, Naming::One { merges: true, .. }) {
@@ -272,7 +263,7 @@ impl Sink for FileSink {
     async fn write(&self, context: &Context, delivery: &Delivery, pieces: Pieces) -> Result<Receipt> {
         let (sink, owned, delivery, store) =
             (self.clone(), context.clone(), delivery.clone(), self.store.connect(context).await?);
-        let terms = Terms {
+        let options = UploadOptions {
             nonce: delivery.nonce,
             block_size: self.block_size,
             at_once: self.publishes_at_once(),
@@ -281,30 +272,30 @@ impl Sink for FileSink {
             remembers_paths: self.publishes_at_once() && self.source_unpacks,
         };
         let target = store.clone();
-        let (written, mut held) = Bridge::run(move |bridge| {
-            let mut uploads = Uploads::new(target, bridge.clone(), owned.meter.clone(), terms);
-            let writing = Writing::new(&sink, &owned, &delivery, &bridge, &mut uploads);
+        let (written, mut staged_files) = BlockingHandle::run(move |runtime| {
+            let mut uploads = Uploads::new(target, runtime.clone(), owned.meter.clone(), options);
+            let writing = SplitWriter::new(&sink, &owned, &delivery, &runtime, &mut uploads);
             // A failed upload stops the writer as cancelled, and a failed writer the upload.
             match (writing.run(pieces), uploads.finish()) {
-                (Ok(written), Ok(held)) => Ok((written, held)),
+                (Ok(written), Ok(staged_files)) => Ok((written, staged_files)),
                 (Err(error), _) if error.kind != ErrorKind::Cancelled => Err(error),
                 (_, Err(error)) | (Err(error), _) => Err(error),
             }
         })
         .await?;
         let mut files = PagedList::default();
-        if terms.at_once {
+        if options.at_once {
             // The split has ended well, so every archive in it is known to be whole.
-            publish(store.as_ref(), held.files.iter(), terms.checks).await?;
+            publish(store.as_ref(), staged_files.files.iter(), options.checks).await?;
         } else {
-            for file in held.files.iter() {
+            for file in staged_files.files.iter() {
                 files.push(file?, context.page_store.as_ref()).await?;
             }
         }
         let receipt = if files.is_empty() { Receipt::default() } else { Receipt::new(&files)? };
         context.meter.add_rows(written.rows);
         context.meter.checkpoint().include(&written.pending);
-        context.meter.add_files(std::mem::take(&mut held.files).len() as u64);
+        context.meter.add_files(std::mem::take(&mut staged_files.files).len() as u64);
         Ok(receipt)
     }
 

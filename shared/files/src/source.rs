@@ -9,15 +9,16 @@ use gristmill_connector_api::{
     SourceShape, Split, produce,
 };
 use gristmill_definitions::Properties;
-use gristmill_formats::{Emit, ReadFormat};
+use gristmill_formats::{Emit, Input, ReadFormat, ReadRequest};
 use gristmill_rows::Translator;
 
-use super::bridge::Bridge;
+use super::blocking::BlockingHandle;
 use super::location::Location;
 use super::path::{below, split, tidy};
-use super::planning::{Part, plan};
-use super::reading::{Reading, Remote};
+use super::planning::{FileSplit, plan};
+use super::reading::SplitReader;
 use super::selection::Selection;
+use super::settings;
 use super::store::{REQUESTS_AT_ONCE, StoreSettings, changed, is_not_found};
 
 #[derive(Clone)]
@@ -37,15 +38,14 @@ impl FileSource {
         dataset: &Dataset,
         source: &Properties,
     ) -> Option<Self> {
-        let (location, settings) = (Location::of(dataset), source.object("storeSettings"));
-        location.accept_transport(source, &settings);
+        let (location, settings) = (Location::of(dataset), settings::of_source(dataset, source));
         let selection = Selection::from_settings(&location, source, &settings, true);
         if !["wildcardFolderPath", "prefix"].iter().any(|key| settings.is_deferred(key)) {
             location.check(store.as_ref(), &selection.root);
         }
-        let moves = settings.flag("deleteFilesAfterCompletion") == Some(true);
+        let moves = settings.is_on("deleteFilesAfterCompletion");
         let stated_root = settings.nonempty_text("partitionRootPath").map(|path| tidy(&path));
-        let discovers = settings.flag("enablePartitionDiscovery") == Some(true);
+        let discovers = settings.is_on("enablePartitionDiscovery");
         let partition_root = discovers.then(|| stated_root.unwrap_or(selection.root.clone()));
         let format = ReadFormat::from_settings(dataset, source)?;
         if moves && format.gives() != Gives::Bytes {
@@ -56,14 +56,18 @@ impl FileSource {
         Some(Self { store, selection, format, moves, partition_root })
     }
 
+    pub(super) fn is_sequential(&self) -> bool {
+        self.store.traits().is_sequential
+    }
+
     pub fn relative<'a>(&self, path: &'a str) -> &'a str {
         if path == self.selection.root { "" } else { below(&self.selection.root, path).unwrap_or(path) }
     }
 
-    /// Adds the columns that the file's folders name.
-    fn partitions(&self, path: &str) -> Result<Option<Translator>> {
-        let (Some(root), Gives::Rows(shape)) = (&self.partition_root, self.format.gives()) else {
-            return Ok(None);
+    /// The columns that the file's folders name, and their values.
+    fn partitions(&self, path: &str) -> Result<Vec<(String, Option<String>)>> {
+        let (Some(root), Gives::Rows(_)) = (&self.partition_root, self.format.gives()) else {
+            return Ok(Vec::new());
         };
         let folder = split(path).0;
         let without_container = folder.split_once('/').and_then(|(_, rest)| below(root, rest));
@@ -81,13 +85,26 @@ impl FileSource {
         let columns = pairs.map(|(key, value)| {
             (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)))
         });
-        Ok(Some(Translator::adding(shape, columns.collect())))
+        Ok(columns.collect())
     }
 
-    pub(super) fn decode(&self, file: Arc<Remote>, header: FileHeader, emit: Emit) -> Result<()> {
-        let (path, meter) = (file.info.path.clone(), file.meter.clone());
-        let partitions = self.partitions(&path)?;
-        self.format.read(file, &path, header, &meter, &mut |piece| match (piece, &partitions) {
+    pub(super) fn decode(
+        &self,
+        file: Input,
+        path: &str,
+        header: FileHeader,
+        context: &Context,
+        emit: Emit,
+    ) -> Result<()> {
+        let columns = self.partitions(path)?;
+        let added = columns.iter().map(|(name, _)| name.as_str());
+        let projection = context.projection.as_ref().map(|wanted| wanted.with_added(added));
+        let partitions = match self.format.gives() {
+            Gives::Rows(shape) if !columns.is_empty() => Some(Translator::adding(shape, columns)),
+            _ => None,
+        };
+        let request = ReadRequest { name: path, meter: &context.meter, projection: projection.as_ref() };
+        self.format.read(file, header, &request, &mut |piece| match (piece, &partitions) {
             (Piece::Rows(rows), Some(partitions)) => {
                 let mapped = partitions.apply(rows, "")?;
                 if !mapped.rejected.is_empty() {
@@ -117,9 +134,9 @@ impl Source for FileSource {
     fn refuse(&self, fidelity: Fidelity) -> Option<String> {
         let traits = self.store.traits();
         let cause = if fidelity.attributes && !traits.has_attributes {
-            "The source's store has no attributes: Amazon S3, Blob, Data Lake Gen2 and Azure Files do."
+            "The source's store has no attributes."
         } else if fidelity.keeps_access() && !traits.has_acls {
-            "The source's store has no ACLs: Data Lake Gen1 and Gen2 do."
+            "The source's store has no ACLs."
         } else if fidelity.keeps_access() && !self.format.is_verbatim() {
             "Access control is kept only for files that are copied as they are, without compression."
         } else {
@@ -130,15 +147,21 @@ impl Source for FileSource {
 
     async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {
         let (source, store, context) = (self.clone(), self.store.connect(context).await?, context.clone());
-        Bridge::run(move |bridge| plan(&source, store.as_ref(), &context, &bridge, most)).await
+        BlockingHandle::run(move |runtime| plan(&source, store.as_ref(), &context, &runtime, most)).await
     }
 
     async fn read(&self, context: &Context, split: &Split) -> Result<Pieces> {
-        let (source, context, part) = (self.clone(), context.clone(), Part::of(split)?);
+        let (source, context, part) = (self.clone(), context.clone(), split.parse::<FileSplit>()?);
         let store = self.store.connect(&context).await?;
         Ok(produce(|output| {
-            Bridge::run(move |bridge| Reading { source, store, context, bridge }.run(part, &output))
+            BlockingHandle::run(move |runtime| {
+                SplitReader { source, store, context, runtime }.run(part, &output)
+            })
         }))
+    }
+
+    fn is_columnar(&self) -> bool {
+        self.format.is_columnar()
     }
 
     fn clears(&self) -> bool {
@@ -146,8 +169,11 @@ impl Source for FileSource {
     }
 
     async fn clear(&self, context: &Context, split: &Split) -> Result<()> {
-        let (store, part, confirmed) =
-            (self.store.connect(context).await?, Part::of(split)?, context.meter.checkpoint().clone());
+        let (store, part, confirmed) = (
+            self.store.connect(context).await?,
+            split.parse::<FileSplit>()?,
+            context.meter.checkpoint().clone(),
+        );
         let [paths, versions] = [part.files, part.versions].map(|list| list.read(context.page_store.clone()));
         let files = paths.zip(versions).zip(stream::iter(0..));
         let files = files.map(|((path, version), index)| Ok((index, path?, version?)));

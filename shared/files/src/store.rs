@@ -32,7 +32,8 @@ pub trait StoreSettings: Send + Sync {
 pub struct Traits {
     pub has_attributes: bool,
     pub has_acls: bool,
-    pub is_read_only: bool,
+    /// Whether it has no ranges. Its files are then [streamed](FileStore::stream), one at a time.
+    pub is_sequential: bool,
     pub names: NameRules,
 }
 
@@ -56,8 +57,23 @@ pub trait FileStore: Send + Sync {
     /// All the stored bytes in `range`, cut at the file's end, and the file that they are from.
     ///
     /// Fails with [`not_found`] when there is no such file, and with [`changed`] when it does not
-    /// have the given `version`.
+    /// have the given `version`. A sequential store is asked only for an empty range.
     async fn read(&self, path: &str, range: Range<u64>, version: Option<&str>) -> Result<(FileInfo, Bytes)>;
+
+    /// One version of a file, from its start to its end. A sequential store must have its own way,
+    /// which may hold a connection until the content is dropped.
+    ///
+    /// It fails as [`read`](Self::read) does. Content that is cut short ends in an error.
+    async fn stream<'a>(&'a self, path: &str) -> Result<FileStream<'a>> {
+        const STEP: u64 = 1 << 20;
+        let (info, head) = self.read(path, 0..STEP, None).await?;
+        let file = Arc::new((info.path.clone(), info.version.clone()));
+        let rest = stream::iter((STEP..info.size).step_by(STEP as usize)).then(move |start| {
+            let file = file.clone();
+            async move { Ok(self.read(&file.0, start..start + STEP, Some(&file.1)).await?.1) }
+        });
+        Ok(FileStream { info, has_size: true, content: stream::iter([Ok(head)]).chain(rest).boxed() })
+    }
 
     /// That of a file or a folder, in a store that has ACLs.
     async fn access(&self, _path: &str) -> Result<AccessControl> {
@@ -111,6 +127,10 @@ pub trait FileStore: Send + Sync {
         self.publish_or_discard(&self.stage(upload, content).await?).await
     }
 
+    /// Puts a whole file at a path that has none, in one step, and else fails with [`already_exists`]
+    /// and changes nothing. Of any number of writers of one path, exactly one succeeds.
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()>;
+
     async fn publish_or_discard(&self, staged: &Staged) -> Result<u64> {
         let published = self.publish(staged).await;
         if published.is_err() {
@@ -121,6 +141,17 @@ pub trait FileStore: Send + Sync {
 }
 
 pub type Content = BoxStream<'static, Result<Bytes>>;
+
+pub fn content_of(bytes: Bytes) -> Content {
+    stream::iter([Ok(bytes)]).boxed()
+}
+
+pub struct FileStream<'a> {
+    pub info: FileInfo,
+    /// Whether the store has told the size. If not, `info` has 0.
+    pub has_size: bool,
+    pub content: BoxStream<'a, Result<Bytes>>,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -165,6 +196,12 @@ pub struct Upload {
 }
 
 impl Upload {
+    /// A plain one, with a new nonce.
+    pub fn to(path: impl Into<String>) -> Self {
+        let (attributes, access) = Default::default();
+        Self { path: path.into(), nonce: Uuid::new_v4(), block_size: None, attributes, access, md5: None }
+    }
+
     pub fn staged(&self, size: u64, ticket: String) -> Staged {
         Staged {
             path: self.path.clone(),
@@ -207,6 +244,11 @@ pub fn not_found(message: impl Into<String>) -> Error {
 
 pub fn is_not_found(error: &Error) -> bool {
     error.kind == ErrorKind::NotFound
+}
+
+pub fn already_exists(path: &str) -> Error {
+    let message = format!("'{path}' exists already, and was left as it is.");
+    Error::user("FileAlreadyExists", message).with_kind(ErrorKind::AlreadyExists)
 }
 
 pub fn forbidden(message: impl Into<String>) -> Error {

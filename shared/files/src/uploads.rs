@@ -16,7 +16,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::bridge::{Bridge, abandoned};
+use super::blocking::{BlockingHandle, cancelled};
 use super::store::{Content, FileStore, Staged, Upload, inconsistent, misnamed};
 
 const CHUNK: usize = 1 << 20;
@@ -29,18 +29,18 @@ const BYTES_IN_FLIGHT: u64 = 16 << 20;
 const LATEST_PATHS: usize = 1000;
 
 /// Staged files, which are discarded if this is dropped with them in it.
-pub(super) struct Held {
+pub(super) struct StagedFiles {
     store: Arc<dyn FileStore>,
     pub files: SpillList<Staged>,
 }
 
-impl Held {
+impl StagedFiles {
     fn of(store: Arc<dyn FileStore>) -> Self {
         Self { store, files: SpillList::default() }
     }
 }
 
-impl Drop for Held {
+impl Drop for StagedFiles {
     fn drop(&mut self) {
         for file in self.files.iter() {
             if let Some(Err(error)) = async { self.store.discard(&file?).await }.now_or_never() {
@@ -52,7 +52,7 @@ impl Drop for Held {
 
 /// What holds for every file of one write.
 #[derive(Clone, Copy)]
-pub(super) struct Terms {
+pub(super) struct UploadOptions {
     pub nonce: Uuid,
     pub block_size: Option<usize>,
     /// Whether each file is published as it ends, rather than staged. An archive's never is, since
@@ -66,15 +66,15 @@ pub(super) struct Terms {
 }
 
 pub(super) struct Uploads {
-    bridge: Bridge,
+    runtime: BlockingHandle,
     meter: Arc<Meter>,
-    terms: Terms,
+    options: UploadOptions,
     /// A digest of each path so far, or of the latest.
     paths: HashSet<Uuid>,
     opened: u64,
     /// Each with the bytes that it has been given.
-    running: VecDeque<(AbortOnDropHandle<Result<Held>>, Arc<AtomicU64>)>,
-    held: Held,
+    running: VecDeque<(AbortOnDropHandle<Result<StagedFiles>>, Arc<AtomicU64>)>,
+    staged_files: StagedFiles,
 }
 
 /// Fails unless the file at `path` has the size that was written.
@@ -110,28 +110,33 @@ pub(super) fn collision(path: &str) -> Error {
 }
 
 impl Uploads {
-    pub fn new(store: Arc<dyn FileStore>, bridge: Bridge, meter: Arc<Meter>, terms: Terms) -> Self {
+    pub fn new(
+        store: Arc<dyn FileStore>,
+        runtime: BlockingHandle,
+        meter: Arc<Meter>,
+        options: UploadOptions,
+    ) -> Self {
         Self {
-            bridge,
+            runtime,
             meter,
-            terms,
+            options,
             paths: HashSet::new(),
             opened: 0,
             running: VecDeque::new(),
-            held: Held::of(store),
+            staged_files: StagedFiles::of(store),
         }
     }
 
     fn claim(&mut self, path: &str) -> Result<()> {
-        let rules = self.terms.names;
+        let rules = self.options.names;
         if let Some(cause) = (rules.refuse)(path) {
             return Err(misnamed(path, cause));
         }
-        if self.paths.len() >= LATEST_PATHS && !self.terms.remembers_paths {
+        if self.paths.len() >= LATEST_PATHS && !self.options.remembers_paths {
             self.paths.clear();
         }
         self.opened += 1;
-        let is_new = self.paths.insert(Uuid::new_v5(&self.terms.nonce, rules.key(path).as_bytes()));
+        let is_new = self.paths.insert(Uuid::new_v5(&self.options.nonce, rules.key(path).as_bytes()));
         if is_new { Ok(()) } else { Err(collision(path)) }
     }
 
@@ -143,15 +148,15 @@ impl Uploads {
     ) -> Result<(Output, oneshot::Sender<()>)> {
         self.settle(FILES_IN_FLIGHT - 1)?;
         self.claim(&path)?;
-        let (chunks, mut received) = mpsc::channel(if self.terms.at_once { 2 } else { CHUNKS_OF_ROWS });
+        let (chunks, mut received) = mpsc::channel(if self.options.at_once { 2 } else { CHUNKS_OF_ROWS });
         let (ending, ended) = oneshot::channel();
         let ending_or_error =
-            stream::once(ended).filter_map(|sent| std::future::ready(sent.err().map(|_| Err(abandoned()))));
+            stream::once(ended).filter_map(|sent| std::future::ready(sent.err().map(|_| Err(cancelled()))));
         let content = stream::poll_fn(move |context| received.poll_recv(context))
             .map(Ok)
             .chain(ending_or_error)
             .boxed();
-        let Terms { nonce, block_size, at_once, checks, .. } = self.terms;
+        let UploadOptions { nonce, block_size, at_once, checks, .. } = self.options;
         let FileDetails { index, size, is_archive, attributes, access } = details;
         let md5 = checks.then(Arc::default);
         let content = md5.iter().cloned().fold(content, digested);
@@ -164,11 +169,12 @@ impl Uploads {
             md5,
         };
         let (store, meter, given) =
-            (self.held.store.clone(), self.meter.clone(), Arc::<AtomicU64>::default());
-        let sending = self.bridge.spawn(async move {
+            (self.staged_files.store.clone(), self.meter.clone(), Arc::<AtomicU64>::default());
+        let sending = self.runtime.spawn(async move {
             if !at_once || is_archive {
-                let (staged, mut held) = (store.stage(&upload, content).await?, Held::of(store));
-                return held.files.push(Staged { number_end, ..staged }).map(|()| held);
+                let (staged, mut staged_files) =
+                    (store.stage(&upload, content).await?, StagedFiles::of(store));
+                return staged_files.files.push(Staged { number_end, ..staged }).map(|()| staged_files);
             }
             let written = store.put(&upload, content).await?;
             if checks {
@@ -176,12 +182,12 @@ impl Uploads {
             }
             meter.checkpoint().add(index, size, written);
             meter.add_file();
-            Ok(Held::of(store))
+            Ok(StagedFiles::of(store))
         });
         self.running.push_back((sending, given.clone()));
         Ok((
             Output {
-                bridge: self.bridge.clone(),
+                runtime: self.runtime.clone(),
                 meter: self.meter.clone(),
                 buffer: Vec::new(),
                 chunks,
@@ -195,7 +201,7 @@ impl Uploads {
     pub fn give_up(&mut self) -> Result<()> {
         let Some((upload, given)) = self.running.pop_back() else { return Ok(()) };
         self.meter.take_back_bytes(given.load(Relaxed));
-        match self.bridge.wait(upload)?? {
+        match self.runtime.wait(upload)?? {
             Err(error) if error.kind != ErrorKind::Cancelled => Err(error),
             _ => Ok(()),
         }
@@ -203,12 +209,12 @@ impl Uploads {
 
     pub fn put_folder(&mut self, path: String, access: AccessControl) -> Result<()> {
         self.settle(FILES_IN_FLIGHT - 1)?;
-        if let Some(cause) = (self.terms.names.refuse)(&path) {
+        if let Some(cause) = (self.options.names.refuse)(&path) {
             return Err(misnamed(&path, cause));
         }
-        let store = self.held.store.clone();
-        let making = async move { store.put_folder(&path, &access).await.map(|()| Held::of(store)) };
-        self.running.push_back((self.bridge.spawn(making), Arc::default()));
+        let store = self.staged_files.store.clone();
+        let making = async move { store.put_folder(&path, &access).await.map(|()| StagedFiles::of(store)) };
+        self.running.push_back((self.runtime.spawn(making), Arc::default()));
         Ok(())
     }
 
@@ -217,21 +223,21 @@ impl Uploads {
             || self.running.iter().map(|(_, given)| given.load(Relaxed)).sum::<u64>() > BYTES_IN_FLIGHT
         {
             if let Some((upload, _)) = self.running.pop_front() {
-                let staged = std::mem::take(&mut self.bridge.wait(upload)???.files);
-                staged.iter().try_for_each(|file| self.held.files.push(file?))?;
+                let staged = std::mem::take(&mut self.runtime.wait(upload)???.files);
+                staged.iter().try_for_each(|file| self.staged_files.files.push(file?))?;
             }
         }
         Ok(())
     }
 
     /// Waits for every upload. Each writer must have been dropped.
-    pub fn finish(mut self) -> Result<Held> {
-        self.settle(0).map(|()| self.held)
+    pub fn finish(mut self) -> Result<StagedFiles> {
+        self.settle(0).map(|()| self.staged_files)
     }
 }
 
 pub(super) struct Output {
-    bridge: Bridge,
+    runtime: BlockingHandle,
     meter: Arc<Meter>,
     buffer: Vec<u8>,
     chunks: mpsc::Sender<Bytes>,
@@ -258,6 +264,6 @@ impl Write for Output {
         let chunk = Bytes::from(std::mem::take(&mut self.buffer));
         self.meter.add_bytes(chunk.len() as u64);
         self.given.fetch_add(chunk.len() as u64, Relaxed);
-        Ok(self.bridge.wait(self.chunks.send(chunk))?.map_err(|_| abandoned())?)
+        Ok(self.runtime.wait(self.chunks.send(chunk))?.map_err(|_| cancelled())?)
     }
 }

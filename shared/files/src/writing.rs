@@ -9,18 +9,18 @@ use gristmill_rows::Rows;
 use jiff::Timestamp;
 use tokio::sync::oneshot;
 
-use super::bridge::{Bridge, abandoned};
+use super::blocking::{BlockingHandle, cancelled};
 use super::path::{join, split};
 use super::sink::{FileSink, LAST_MODIFIED, Naming};
 use super::store::{inconsistent, undated};
 use super::uploads::Uploads;
 
 /// One call of `write`, on its own thread.
-pub(super) struct Writing<'a> {
+pub(super) struct SplitWriter<'a> {
     sink: &'a FileSink,
     context: &'a Context,
     delivery: &'a Delivery,
-    bridge: &'a Bridge,
+    runtime: &'a BlockingHandle,
     uploads: &'a mut Uploads,
     /// The source file that the open one is named after.
     source: Option<String>,
@@ -41,12 +41,12 @@ pub(super) struct Written {
     pub pending: Checkpoint,
 }
 
-impl<'a> Writing<'a> {
+impl<'a> SplitWriter<'a> {
     pub fn new(
         sink: &'a FileSink,
         context: &'a Context,
         delivery: &'a Delivery,
-        bridge: &'a Bridge,
+        runtime: &'a BlockingHandle,
         uploads: &'a mut Uploads,
     ) -> Self {
         let (details, written) = Default::default();
@@ -54,7 +54,7 @@ impl<'a> Writing<'a> {
             sink,
             context,
             delivery,
-            bridge,
+            runtime,
             uploads,
             source: None,
             details,
@@ -70,7 +70,7 @@ impl<'a> Writing<'a> {
     pub fn run(mut self, mut pieces: Pieces) -> Result<Written> {
         let apart = !matches!(self.sink.naming, Naming::One { .. });
         let mut has_started = false;
-        while let Some(piece) = self.bridge.wait(pieces.try_next())?? {
+        while let Some(piece) = self.runtime.wait(pieces.try_next())?? {
             let is_in_file = has_started;
             has_started = matches!(piece, Piece::FileStart(_))
                 || (has_started && !matches!(piece, Piece::FileEnd | Piece::SkippedFile { .. }));
@@ -170,7 +170,7 @@ impl<'a> Writing<'a> {
             let rejected = self.writer()?.write_rows(&rows.slice(0, count))?;
             self.rows_in_part += (count - rejected.len()) as u64;
             for row in rejected {
-                self.bridge.wait(self.delivery.rejects.reject(row))??;
+                self.runtime.wait(self.delivery.rejects.reject(row))??;
             }
             if count == rows.len() {
                 return Ok(());
@@ -183,7 +183,7 @@ impl<'a> Writing<'a> {
         self.written.rows += std::mem::take(&mut self.rows_in_part);
         let Some((writer, ending)) = self.open.take() else { return Ok(()) };
         writer.finish()?;
-        ending.send(()).map_err(|()| abandoned())
+        ending.send(()).map_err(|()| cancelled())
     }
 
     /// Finishes what the current source file, or the whole source, goes to.

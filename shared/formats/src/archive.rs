@@ -8,7 +8,7 @@ use gristmill_connector_api::{Error, ErrorKind, Meter, Result};
 
 use crate::compression::Codec;
 use crate::inflation::Inflation;
-use crate::input::{Cursor, RandomAccess};
+use crate::input::{Cursor, Input, RandomAccess};
 use crate::read::unreadable;
 
 /// Takes a file's path within the archive, and its bytes. Reading them to their end fails if they
@@ -55,16 +55,10 @@ fn count_entries(mut zip: Cursor, start: u64) -> io::Result<usize> {
     }
 }
 
-pub(crate) fn walk_tar(
-    file: Arc<dyn RandomAccess>,
-    codec: Codec,
-    name: &str,
-    meter: &Meter,
-    visit: Visit,
-) -> Result<()> {
-    let (inflation, may_end) = (Inflation::new(name, file.size()), Cell::new(false));
+pub(crate) fn walk_tar(file: Input, codec: Codec, name: &str, meter: &Meter, visit: Visit) -> Result<()> {
+    let (inflation, may_end) = (Inflation::new(name, 0), Cell::new(false));
     let mut archive =
-        tar::Archive::new(Unended { input: codec.decoder(Cursor::new(file)), may_end: &may_end });
+        tar::Archive::new(Unended { input: codec.decoder(inflation.measure(file)), may_end: &may_end });
     for entry in archive.entries().map_err(unreadable(name))? {
         let entry = entry.map_err(unreadable(name))?;
         let kind = entry.header().entry_type();
@@ -171,7 +165,9 @@ mod tests {
         };
         let walked = match codec {
             Codec::Zip => walk_zip(file, "f", &mut visit),
-            Codec::Tar | Codec::TarGzip => walk_tar(file, codec, "f", &Meter::default(), &mut visit),
+            Codec::Tar | Codec::TarGzip => {
+                walk_tar(Input::Ranges(file), codec, "f", &Meter::default(), &mut visit)
+            }
             _ => visit("", &mut codec.decoder(Cursor::new(file))),
         };
         (found, walked.is_ok())

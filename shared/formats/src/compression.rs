@@ -2,8 +2,10 @@
 
 use std::io::{self, BufRead, BufReader, Write};
 
-use gristmill_definitions::Properties;
+use gristmill_connector_api::Dataset;
 use zip::write::{SimpleFileOptions, StreamWriter};
+
+use crate::format::FileFormat;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Codec {
@@ -25,8 +27,12 @@ pub(crate) struct Compression {
 }
 
 impl Compression {
-    /// Reads both spellings: `compressionCodec` with `compressionLevel`, and `compression`.
-    pub fn from_settings(dataset: &Properties) -> Self {
+    /// That of a whole file, in both spellings: `compressionCodec` with `compressionLevel`, and `compression`.
+    pub fn around(format: &dyn FileFormat, dataset: &Dataset) -> Self {
+        if format.compresses_itself() {
+            return Self::default();
+        }
+        let dataset = &dataset.type_properties;
         let codecs = [
             ("none", Codec::None),
             ("gzip", Codec::Gzip),

@@ -5,7 +5,58 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
-use gristmill_connector_api::Result;
+use gristmill_connector_api::{Result, Scratch};
+
+use crate::read::unreadable;
+
+/// A format takes it in the way that it needs, whichever way it comes.
+pub enum Input<'a> {
+    Ranges(Arc<dyn RandomAccess>),
+    /// From a store without ranges, a decompressor or an archive. A store's error travels inside the `io::Error`.
+    Stream(Box<dyn BufRead + 'a>),
+}
+
+impl<'a> Input<'a> {
+    pub(crate) fn into_stream(self) -> Box<dyn BufRead + 'a> {
+        match self {
+            Self::Ranges(file) => Box::new(Cursor::new(file)),
+            Self::Stream(stream) => stream,
+        }
+    }
+
+    /// A stream is first copied to a temporary file.
+    pub(crate) fn into_random_access(self, name: &str) -> Result<Arc<dyn RandomAccess>> {
+        let mut stream = match self {
+            Self::Ranges(file) => return Ok(file),
+            Self::Stream(stream) => stream,
+        };
+        let mut copy = TemporaryCopy { bytes: Scratch::default(), size: 0 };
+        loop {
+            let chunk = stream.fill_buf().map_err(unreadable(name))?;
+            let count = chunk.len();
+            if count == 0 {
+                return Ok(Arc::new(copy));
+            }
+            copy.size = copy.bytes.append(chunk)?.end;
+            stream.consume(count);
+        }
+    }
+}
+
+struct TemporaryCopy {
+    bytes: Scratch,
+    size: u64,
+}
+
+impl RandomAccess for TemporaryCopy {
+    fn size(&self) -> u64 {
+        self.size
+    }
+
+    fn read_at(&self, range: Range<u64>) -> Result<Bytes> {
+        self.bytes.read(range).map(Bytes::from)
+    }
+}
 
 pub trait RandomAccess: Send + Sync {
     fn size(&self) -> u64;
@@ -42,12 +93,6 @@ pub(crate) struct Cursor {
 impl Cursor {
     pub fn new(file: Arc<dyn RandomAccess>) -> Self {
         Self { file, chunk: Bytes::new(), end: 0 }
-    }
-
-    /// Empty at the file's end.
-    pub fn take_chunk(&mut self) -> io::Result<Bytes> {
-        self.fill_buf()?;
-        Ok(std::mem::take(&mut self.chunk))
     }
 }
 

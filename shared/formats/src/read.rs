@@ -1,37 +1,24 @@
 //! Turns a stored file, or each file in an archive, into pieces.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use gristmill_connector_api::{Dataset, Error, ErrorKind, FileHeader, Gives, Meter, Piece, Result};
+use gristmill_connector_api::{Dataset, Error, ErrorKind, FileHeader, Gives, Piece, Result};
 use gristmill_definitions::Properties;
-use gristmill_rows::{Layout, RowShape};
 
 use crate::compression::{Codec, Compression, buffered};
-use crate::encoding::{Encoding, Text};
+use crate::format::FormatReader;
 use crate::inflation::Inflation;
-use crate::input::{Cursor, RandomAccess};
-use crate::settings::{Declared, Kind};
-use crate::{archive, delimited, json, parquet};
+use crate::registry::DatasetFormat;
+use crate::{Emit, Input, ReadRequest, archive, settings};
 
-/// Takes each piece in turn. Its error stops the reading.
-pub type Emit<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
-
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct ReadFormat {
-    content: Content,
+    reader: Arc<dyn FormatReader>,
     codec: Codec,
     /// Whether an archive's files lie in a folder named after it.
     archive_as_folder: bool,
-}
-
-#[derive(Clone, Debug)]
-enum Content {
-    Delimited(Box<delimited::Settings>),
-    Json(Encoding),
-    Parquet,
-    Binary,
+    is_columnar: bool,
 }
 
 pub(crate) fn unreadable(name: &str) -> impl Fn(io::Error) -> Error {
@@ -44,52 +31,33 @@ pub(crate) fn unreadable(name: &str) -> impl Fn(io::Error) -> Error {
 }
 
 impl ReadFormat {
-    /// `source` is the activity's `source`. `None` comes with a problem.
-    pub fn from_settings(dataset: &Dataset, source: &Properties) -> Option<Self> {
-        let settings = source.object("formatSettings");
-        let archives = settings.object("compressionProperties");
-        [&settings, &archives].iter().for_each(|properties| properties.accept(&["type"]));
-        let as_folder = archives.flag("preserveZipFileNameAsFolder");
-        let as_folder = archives.flag("preserveCompressionFileNameAsFolder").or(as_folder);
-        let declared = Declared::of(dataset)?;
-        let content = match declared.kind {
-            Kind::Delimited => Content::Delimited(Box::new(delimited::Settings::for_reading(
-                &declared, dataset, &settings, source,
-            ))),
-            Kind::Json => {
-                // Reading tells the patterns apart by itself.
-                declared.properties.accept(&["filePattern", "nestingSeparator"]);
-                Content::Json(Encoding::from_settings(&declared.properties))
-            }
-            Kind::Parquet => {
-                // A Parquet file names its own codec.
-                dataset.type_properties.accept(&["compressionCodec", "compressionLevel"]);
-                return Some(Self {
-                    content: Content::Parquet,
-                    codec: Codec::None,
-                    archive_as_folder: false,
-                });
-            }
-            Kind::Binary => Content::Binary,
-        };
-        let codec = Compression::from_settings(&dataset.type_properties).codec;
-        Some(Self { content, codec, archive_as_folder: as_folder.unwrap_or(true) })
+    pub(crate) fn new(reader: Arc<dyn FormatReader>, codec: Codec) -> Self {
+        Self { reader, codec, archive_as_folder: false, is_columnar: false }
     }
 
-    /// JSON in UTF-8, as a web service answers.
-    pub fn json(is_gzipped: bool) -> Self {
-        let codec = if is_gzipped { Codec::Gzip } else { Codec::None };
-        Self { content: Content::Json(Encoding::default()), codec, archive_as_folder: false }
+    /// `source` is the activity's `source`. `None` comes with a problem.
+    pub fn from_settings(dataset: &Dataset, source: &Properties) -> Option<Self> {
+        let archives =
+            source.describe(&[settings::SOURCE]).object("formatSettings").object("compressionProperties");
+        let as_folder = ["preserveZipFileNameAsFolder", "preserveCompressionFileNameAsFolder"]
+            .map(|key| archives.is_on(key));
+        let found = DatasetFormat::of(dataset)?;
+        let format = found.format;
+        Some(Self {
+            reader: format.reader(&found.settings(source, format.description().source)),
+            codec: Compression::around(format, dataset).codec,
+            archive_as_folder: !as_folder.contains(&false),
+            is_columnar: format.is_columnar(),
+        })
     }
 
     pub fn gives(&self) -> Gives {
-        let (layout, named_columns) = match &self.content {
-            Content::Binary => return Gives::Bytes,
-            Content::Delimited(settings) => (Layout::Columns, settings.header),
-            Content::Json(_) => (Layout::Documents, true),
-            Content::Parquet => (Layout::Columns, true),
-        };
-        Gives::Rows(RowShape { layout, fixed_schema: true, named_columns })
+        self.reader.gives()
+    }
+
+    /// Whether its files hold typed columns, which a warehouse loads as they are.
+    pub fn is_columnar(&self) -> bool {
+        self.is_columnar
     }
 
     pub fn is_archive(&self) -> bool {
@@ -102,56 +70,46 @@ impl ReadFormat {
 
     /// Whether the bytes are those that are stored.
     pub fn is_verbatim(&self) -> bool {
-        matches!(self.content, Content::Binary) && self.codec == Codec::None
+        self.gives() == Gives::Bytes && self.codec == Codec::None
     }
 
-    /// `name` is the file's in messages. Each file comes between a `FileStart` and a `FileEnd`.
-    pub fn read(
-        &self,
-        file: Arc<dyn RandomAccess>,
-        name: &str,
-        header: FileHeader,
-        meter: &Meter,
-        emit: Emit,
-    ) -> Result<()> {
-        let inflation = Inflation::new(name, file.size());
-        match (self.codec, &self.content) {
-            (_, Content::Parquet) => framed(header, emit, |emit| parquet::read(file, name, None, emit)),
-            (Codec::None, Content::Binary) => framed(header, emit, |emit| {
-                let mut cursor = Cursor::new(file);
-                pass_on(|| cursor.take_chunk(), name, emit)
-            }),
-            (Codec::Zip, _) => archive::walk_zip(file, name, &mut |inner, entry| {
-                self.read_entry(entry, (name, inner), &header, meter, emit)
-            }),
-            (Codec::Tar | Codec::TarGzip, _) => {
-                archive::walk_tar(file, self.codec, name, meter, &mut |inner, entry| {
-                    self.read_entry(entry, (name, inner), &header, meter, emit)
-                })
+    /// Each file comes between a `FileStart` and a `FileEnd`.
+    pub fn read(&self, file: Input, header: FileHeader, request: &ReadRequest, emit: Emit) -> Result<()> {
+        let name = request.name;
+        let mut visit =
+            |inner: &str, entry: &mut dyn Read| self.read_entry(entry, inner, &header, request, emit);
+        match self.codec {
+            Codec::None => self.read_file(file, header, request, emit),
+            Codec::Zip => archive::walk_zip(file.into_random_access(name)?, name, &mut visit),
+            Codec::Tar | Codec::TarGzip => {
+                archive::walk_tar(file, self.codec, name, request.meter, &mut visit)
             }
-            (codec, _) => {
-                let size = header.size.filter(|_| codec == Codec::None);
-                let path = strip_extension(&header.path, codec.extension()).to_owned();
-                let path = if matches!(self.content, Content::Binary) { path } else { header.path };
-                let mut input: Box<dyn BufRead> = match codec {
-                    Codec::None => Box::new(Cursor::new(file)),
-                    _ => Box::new(buffered(inflation.watch(codec.decoder(Cursor::new(file))))),
-                };
-                framed(FileHeader { path, size, ..header }, emit, |emit| {
-                    self.decode(&mut input, name, meter, emit)
-                })
+            codec => {
+                let extension = if self.gives() == Gives::Bytes { codec.extension() } else { "" };
+                let path = strip_extension(&header.path, extension).to_owned();
+                let inflation = Inflation::new(name, 0);
+                let unpacked = buffered(inflation.watch(codec.decoder(inflation.measure(file))));
+                let header = FileHeader { path, size: None, ..header };
+                self.read_file(Input::Stream(Box::new(unpacked)), header, request, emit)
             }
         }
+    }
+
+    fn read_file(&self, file: Input, header: FileHeader, request: &ReadRequest, emit: Emit) -> Result<()> {
+        emit(Piece::FileStart(header))?;
+        self.reader.read(file, request, emit)?;
+        emit(Piece::FileEnd)
     }
 
     fn read_entry(
         &self,
         entry: impl Read,
-        (archive, inner): (&str, &str),
+        inner: &str,
         header: &FileHeader,
-        meter: &Meter,
+        request: &ReadRequest,
         emit: Emit,
     ) -> Result<()> {
+        let archive = request.name;
         let names: Vec<&str> = inner.split(['/', '\\']).filter(|name| !matches!(*name, "" | ".")).collect();
         if names.contains(&"..") {
             let message =
@@ -159,7 +117,7 @@ impl ReadFormat {
             return Err(Error::user("InvalidFileName", message).with_kind(ErrorKind::InvalidName));
         }
         // macOS adds these to the archives that it makes. They hold no rows.
-        if names.first() == Some(&"__MACOSX") && !matches!(self.content, Content::Binary) {
+        if names.first() == Some(&"__MACOSX") && self.gives() != Gives::Bytes {
             return Ok(());
         }
         let folder = match header.path.rsplit_once('/') {
@@ -168,45 +126,12 @@ impl ReadFormat {
         };
         let path = folder.into_iter().chain(names).collect::<Vec<_>>().join("/");
         let header = FileHeader { path, size: None, modified: header.modified };
-        framed(header, emit, |emit| {
-            self.decode(&mut buffered(entry), &format!("{archive}/{inner}"), meter, emit)
-        })
-    }
-
-    fn decode(&self, input: &mut dyn BufRead, name: &str, meter: &Meter, emit: Emit) -> Result<()> {
-        match &self.content {
-            Content::Delimited(settings) => {
-                delimited::read(Text::new(name, input, settings.encoding), settings, meter, emit)
-            }
-            Content::Json(encoding) => json::read(Text::new(name, input, *encoding), emit),
-            Content::Parquet | Content::Binary => {
-                let next = || {
-                    let mut chunk = Vec::new();
-                    Read::take(&mut *input, crate::BATCH_BYTES as u64).read_to_end(&mut chunk)?;
-                    Ok(chunk.into())
-                };
-                pass_on(next, name, emit)
-            }
-        }
+        let request = ReadRequest { name: &format!("{archive}/{inner}"), ..*request };
+        self.read_file(Input::Stream(Box::new(buffered(entry))), header, &request, emit)
     }
 }
 
 pub(crate) fn strip_extension<'a>(name: &'a str, extension: &str) -> &'a str {
     let split = name.len().checked_sub(extension.len()).and_then(|at| name.split_at_checked(at));
     split.filter(|(_, end)| end.eq_ignore_ascii_case(extension)).map_or(name, |(stem, _)| stem)
-}
-
-fn framed(header: FileHeader, emit: Emit, content: impl FnOnce(Emit) -> Result<()>) -> Result<()> {
-    emit(Piece::FileStart(header))?;
-    content(emit)?;
-    emit(Piece::FileEnd)
-}
-
-fn pass_on(mut next: impl FnMut() -> io::Result<Bytes>, name: &str, emit: Emit) -> Result<()> {
-    loop {
-        match next().map_err(unreadable(name))? {
-            chunk if chunk.is_empty() => return Ok(()),
-            chunk => emit(Piece::Bytes(chunk))?,
-        }
-    }
 }

@@ -1,46 +1,69 @@
-//! Which format a dataset has: by its own `type`, or by the `format` of a legacy dataset.
+//! The groups of settings that several formats have.
 
-use gristmill_connector_api::Dataset;
-use gristmill_definitions::{Properties, same_name};
+use gristmill_definitions::description::{Kind, Setting, Settings};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
-    Delimited,
-    Json,
-    Parquet,
-    Binary,
+const TYPE: &[Setting] = &[Setting::text("type", "The dataset decides the format.").ignored()];
+
+/// The `formatSettings` of a source or a sink.
+pub(crate) const fn format_settings(members: Settings) -> Setting {
+    Setting::object("formatSettings", "How the format is read or written.", members)
 }
 
-pub(crate) struct Declared<'a> {
-    pub kind: Kind,
-    /// Whether it is a legacy dataset, whose defaults differ.
-    pub legacy: bool,
-    /// Where the format's own properties are.
-    pub properties: Properties<'a>,
+/// The `format` of a legacy dataset.
+pub(crate) const fn legacy_format(members: Settings) -> Setting {
+    Setting::object("format", "The files' format. Without one they are text, or bytes beside bytes.", members)
 }
 
-impl<'a> Declared<'a> {
-    /// `None` comes with a problem, unless the format is deferred.
-    pub fn of(dataset: &Dataset<'a>) -> Option<Self> {
-        let mut named =
-            crate::DATASET_TYPES.into_iter().zip([Kind::Delimited, Kind::Json, Kind::Parquet, Kind::Binary]);
-        if let Some((_, kind)) = named.find(|(name, _)| same_name(name, dataset.kind)) {
-            return Some(Self { kind, legacy: false, properties: dataset.type_properties.clone() });
-        }
-        let properties = dataset.type_properties.object("format");
-        if properties.is_absent() {
-            return Some(Self { kind: Kind::Binary, legacy: true, properties });
-        }
-        let written = properties.required_text("type").unwrap_or_default();
-        let formats =
-            [("TextFormat", Kind::Delimited), ("JsonFormat", Kind::Json), ("ParquetFormat", Kind::Parquet)];
-        let kind = formats.into_iter().find(|(name, _)| same_name(name, &written)).map(|(_, kind)| kind);
-        if kind.is_none() {
-            let known = "TextFormat, JsonFormat and ParquetFormat";
-            properties
-                .unsupported("type", format!("Gristmill does not support '{written}'. It has {known}."));
-            properties.accept_all();
-        }
-        Some(Self { kind: kind?, legacy: true, properties })
-    }
-}
+/// In every legacy dataset.
+pub(crate) const LEGACY_FORMAT: &[Setting] =
+    &[legacy_format(&[&[Setting::text("type", "The format's name, such as TextFormat.").required()]])];
+
+/// In every source.
+pub(crate) const SOURCE: &[Setting] = &[format_settings(&[
+    TYPE,
+    &[Setting::object("compressionProperties", "How an archive is unpacked.", &[TYPE, ARCHIVE])],
+])];
+
+const ARCHIVE: &[Setting] = &[
+    Setting::flag(
+        "preserveZipFileNameAsFolder",
+        true,
+        "Puts a zip's files in a folder that is named after it.",
+    ),
+    Setting::flag(
+        "preserveCompressionFileNameAsFolder",
+        true,
+        "Puts a tar's files in a folder that is named after it.",
+    ),
+];
+
+/// In every sink.
+pub(crate) const SINK: &[Setting] = &[format_settings(&[TYPE])];
+
+/// In the sink of every format of rows.
+pub(crate) const SINK_OF_ROWS: &[Setting] = &[format_settings(&[&[
+    Setting::text("fileExtension", "The extension of the files that the copy names."),
+    Setting::new("maxRowsPerFile", Kind::Integer(1, i64::MAX), "Starts a new file after this many rows."),
+    Setting::text("fileNamePrefix", "With 'maxRowsPerFile', the start of each file's name."),
+]])];
+
+pub(crate) const ENCODING: &[Setting] =
+    &[Setting::text("encodingName", "The text's encoding. Without it, UTF-8 with no byte order mark.")];
+
+const CODECS: Kind = Kind::Choice(&["none", "gzip", "bzip2", "deflate", "ZipDeflate", "Tar", "TarGzip"]);
+const LEVELS: Kind = Kind::Choice(&["Optimal", "Fastest"]);
+
+/// In the dataset of a format that does not compress itself. Neither spelling has a default, which
+/// would hide the other.
+pub(crate) const COMPRESSION: &[Setting] = &[
+    Setting::new("compressionCodec", CODECS, "How the files are compressed or archived."),
+    Setting::new("compressionLevel", LEVELS, "Whether a sink favours size, as by default, or speed."),
+    Setting::object(
+        "compression",
+        "The other spelling of 'compressionCodec' and 'compressionLevel'.",
+        &[&[
+            Setting::new("type", CODECS, "How the files are compressed or archived."),
+            Setting::new("level", LEVELS, "Whether a sink favours size, as by default, or speed."),
+        ]],
+    ),
+];

@@ -11,10 +11,9 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::{ReadFormat, Spool, WriteFormat};
+use crate::{Input, ReadFormat, ReadRequest, Spool, WriteFormat};
 
-/// `properties` may hold the activity's `formatSettings` beside the dataset's own.
-fn format<T>(kind: &str, properties: &Value, read: fn(&Dataset, &Properties) -> Option<T>) -> T {
+pub(crate) fn resolved(kind: &str, properties: &Value) -> ResolvedDataset {
     let nothing = Document::new("store.json", Value::Null);
     let linked_service = ResolvedLinkedService {
         name: "s".into(),
@@ -23,8 +22,12 @@ fn format<T>(kind: &str, properties: &Value, read: fn(&Dataset, &Properties) -> 
         base_folder: ".".into(),
     };
     let properties = Document::new("dataset.json", json!({ "typeProperties": properties }));
-    let resolved = ResolvedDataset { name: "d".into(), kind: kind.into(), properties, linked_service };
-    let inspection = Inspection::new();
+    ResolvedDataset { name: "d".into(), kind: kind.into(), properties, linked_service }
+}
+
+/// `properties` may hold the activity's `formatSettings` beside the dataset's own.
+fn format<T>(kind: &str, properties: &Value, read: fn(&Dataset, &Properties) -> Option<T>) -> T {
+    let (inspection, resolved) = (Inspection::new(), resolved(kind, properties));
     let dataset = Dataset::open(&inspection, &resolved);
     let format = read(&dataset, &dataset.type_properties).unwrap();
     assert_eq!(inspection.finish(), []);
@@ -33,10 +36,14 @@ fn format<T>(kind: &str, properties: &Value, read: fn(&Dataset, &Properties) -> 
 
 /// The rows as JSON, and then each rejection and warning as a string.
 fn read(kind: &str, properties: &Value, bytes: impl AsRef<[u8]>) -> Result<Value> {
+    read_input(kind, properties, Input::Ranges(Arc::new(Bytes::copy_from_slice(bytes.as_ref()))))
+}
+
+fn read_input(kind: &str, properties: &Value, file: Input) -> Result<Value> {
     let (mut found, mut rejected, meter) = (Vec::new(), Vec::new(), Meter::default());
     let header = FileHeader { path: "f".into(), size: None, modified: None };
-    let file = Arc::new(Bytes::copy_from_slice(bytes.as_ref()));
-    format(kind, properties, ReadFormat::from_settings).read(file, "f", header, &meter, &mut |piece| {
+    let request = ReadRequest { name: "f", meter: &meter, projection: None };
+    format(kind, properties, ReadFormat::from_settings).read(file, header, &request, &mut |piece| {
         match piece {
             Piece::Rows(rows) => found.extend((0..rows.len()).map(|row| rows.to_json(row))),
             Piece::Rejected(rows) => rejected.extend(rows.iter().map(|row| json!(row.error.to_string()))),
@@ -213,6 +220,22 @@ fn parquet_keeps_every_tick_and_refuses_a_decimal_that_it_cannot_keep() {
     assert!(remarks.len() == 1 && remarks[0].contains("row 2, column 'd'"), "{remarks:?}");
     let found = read("Parquet", &json!({}), bytes).unwrap().to_string();
     assert_eq!(found, r#"[{"t":"0001-01-01T00:00:00.0000011Z","d":1.500000000000000000}]"#);
+}
+
+#[test]
+fn every_format_reads_a_stream_as_it_reads_ranges() {
+    let rows = rows(&[&[("a", Cell::String("x"))], &[("a", Cell::String("é"))]]);
+    for (kind, properties) in [
+        ("DelimitedText", json!({"firstRowAsHeader": true})),
+        ("DelimitedText", json!({"firstRowAsHeader": true, "compressionCodec": "ZipDeflate"})),
+        ("Json", json!({"compression": {"type": "gzip"}})),
+        ("Parquet", json!({})),
+        ("Legacy", json!({"format": {"type": "ParquetFormat"}})),
+    ] {
+        let (bytes, _) = write(kind, &properties, &rows);
+        let stream = Input::Stream(Box::new(std::io::BufReader::with_capacity(3, &bytes[..])));
+        assert_eq!(read_input(kind, &properties, stream).unwrap(), json!([{"a": "x"}, {"a": "é"}]), "{kind}");
+    }
 }
 
 #[test]

@@ -1,19 +1,22 @@
 //! Writes rows or bytes as one file.
 
 use std::io::{self, Write};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gristmill_connector_api::{Dataset, Error, Result, Takes};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RejectedRow, Rows};
 
-use crate::compression::{Codec, Compression, Compressor, Output};
+use crate::compression::{Codec, Compression, Compressor};
+use crate::format::{FormatWriter, OpenWriter, WritableFormat, WriteRequest};
 use crate::read::strip_extension;
-use crate::settings::{Declared, Kind};
-use crate::{delimited, json, parquet};
+use crate::registry::{DatasetFormat, FORMATS};
+use crate::settings;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct WriteFormat {
-    content: Content,
+    open_writer: OpenWriter,
+    takes: Takes,
     compression: Compression,
     /// With its dot; empty for bytes.
     extension: String,
@@ -25,14 +28,6 @@ pub struct WriteFormat {
     pub file_name_prefix: Option<String>,
 }
 
-#[derive(Clone, Debug)]
-enum Content {
-    Delimited(Box<delimited::Settings>),
-    Json(json::Writer),
-    Parquet(parquet::Codec),
-    Binary,
-}
-
 pub(crate) fn unwritable(error: io::Error) -> Error {
     Error::from_io(error, |error| {
         Error::system("FileWriteFailed", format!("A file cannot be written: {error}."))
@@ -42,34 +37,16 @@ pub(crate) fn unwritable(error: io::Error) -> Error {
 impl WriteFormat {
     /// `None` comes with a problem.
     pub fn takes(dataset: &Dataset) -> Option<Takes> {
-        Some(match Declared::of(dataset)?.kind {
-            Kind::Delimited => Takes::Text,
-            Kind::Json => Takes::Rows(Layout::Documents),
-            Kind::Parquet => Takes::Rows(Layout::Columns),
-            Kind::Binary => Takes::Bytes,
-        })
+        Some(DatasetFormat::of(dataset)?.writable()?.takes())
     }
 
     /// `sink` is the activity's `sink`. `None` comes with a problem.
     pub fn from_settings(dataset: &Dataset, sink: &Properties) -> Option<Self> {
-        let settings = sink.object("formatSettings");
-        settings.accept(&["type"]);
-        let declared = Declared::of(dataset)?;
-        let (content, extension) = match declared.kind {
-            Kind::Delimited => (
-                Content::Delimited(Box::new(delimited::Settings::for_writing(&declared, &settings, sink))),
-                ".txt",
-            ),
-            Kind::Json => (Content::Json(json::Writer::from_settings(&declared, &settings)), ".json"),
-            Kind::Parquet => {
-                (Content::Parquet(parquet::Codec::from_settings(&dataset.type_properties)), ".parquet")
-            }
-            Kind::Binary => (Content::Binary, ""),
-        };
-        let mut format = Self { content, extension: extension.to_owned(), ..Self::bytes() };
-        if declared.kind != Kind::Parquet {
-            format.compression = Compression::from_settings(&dataset.type_properties);
-        }
+        sink.describe(&[settings::SINK]).object("formatSettings");
+        let found = DatasetFormat::of(dataset)?;
+        let (writable, settings) = (found.writable()?, found.settings(sink, found.format.description().sink));
+        let mut format = Self::plain(writable, writable.writer(&settings));
+        format.compression = Compression::around(found.format, dataset);
         if matches!(format.compression.codec, Codec::Tar | Codec::TarGzip) {
             let key =
                 if dataset.type_properties.has("compression") { "compression" } else { "compressionCodec" };
@@ -77,14 +54,13 @@ impl WriteFormat {
                 .type_properties
                 .unsupported(key, "Gristmill reads tar archives, and does not write them. Use ZipDeflate.");
         }
-        if declared.kind != Kind::Binary {
-            format.keeps_extension = declared.kind == Kind::Delimited;
+        if format.takes != Takes::Bytes {
+            let settings = settings.of_activity;
             if let Some(extension) = settings.nonempty_text("fileExtension") {
                 format.keeps_extension = false;
                 format.extension = format!(".{}", extension.trim_start_matches('.'));
             }
-            format.max_rows_per_file =
-                settings.integer("maxRowsPerFile", 1..=i64::MAX).map(|rows| rows as u64);
+            format.max_rows_per_file = settings.number("maxRowsPerFile");
             format.file_name_prefix = settings.nonempty_text("fileNamePrefix");
         }
         Some(format)
@@ -95,13 +71,13 @@ impl WriteFormat {
         Self { allows_truncation, ..self }
     }
 
-    /// Bytes as they come.
-    pub fn bytes() -> Self {
+    pub(crate) fn plain(format: &dyn WritableFormat, open_writer: OpenWriter) -> Self {
         Self {
-            content: Content::Binary,
+            open_writer,
+            takes: format.takes(),
             compression: Compression::default(),
-            extension: String::new(),
-            keeps_extension: false,
+            extension: format.extension().to_owned(),
+            keeps_extension: format.takes() == Takes::Text,
             allows_truncation: false,
             max_rows_per_file: None,
             file_name_prefix: None,
@@ -110,7 +86,7 @@ impl WriteFormat {
 
     /// Whether a file has one set of columns, which its first batch must bring.
     pub fn has_fixed_header(&self) -> bool {
-        matches!(self.content, Content::Delimited(_) | Content::Parquet(_))
+        matches!(self.takes, Takes::Text | Takes::Rows(Layout::Columns))
     }
 
     /// Whether one file can hold many, each under its own name.
@@ -120,7 +96,7 @@ impl WriteFormat {
 
     /// Whether the bytes are those that are stored.
     pub fn is_verbatim(&self) -> bool {
-        matches!(self.content, Content::Binary) && self.compression.codec == Codec::None
+        self.takes == Takes::Bytes && self.compression.codec == Codec::None
     }
 
     /// What follows the stem of a file's name, such as `.csv.gz`.
@@ -133,32 +109,22 @@ impl WriteFormat {
     pub fn rename<'a>(&self, path: &'a str) -> (&'a str, String) {
         let packed = self.compression.codec.extension();
         let unpacked = [".gz", ".bz2", ".deflate"].into_iter().fold(path, strip_extension);
-        let path = if matches!(self.content, Content::Binary) { path } else { unpacked };
+        let path = if self.takes == Takes::Bytes { path } else { unpacked };
         let dot = path.rfind('.').filter(|&dot| dot > path.rfind('/').map_or(0, |slash| slash + 1));
         let (stem, own) = path.split_at(dot.unwrap_or(path.len()));
-        let of_text =
-            ![".json", ".jsonl", ".parquet", ""].iter().any(|other| other.eq_ignore_ascii_case(own));
-        let kept = matches!(self.content, Content::Binary) || (self.keeps_extension && of_text);
+        let mut of_formats = FORMATS.iter().flat_map(|format| format.extensions());
+        let of_text = !own.is_empty() && !of_formats.any(|other| other.eq_ignore_ascii_case(own));
+        let kept = self.takes == Takes::Bytes || (self.keeps_extension && of_text);
         (stem, if kept { format!("{own}{packed}") } else { self.extension() })
     }
 
     /// In an archive, rows go to one entry named after `file_name`.
     pub fn open(&self, file_name: &str, output: impl Write + Send + 'static) -> Result<FileWriter> {
-        let mut output: Output = Box::new(output);
-        let encoder = match &self.content {
-            // It compresses for itself, and writes straight out so that no row group is held twice.
-            Content::Parquet(codec) => {
-                let output = std::mem::replace(&mut output, Box::new(io::sink()));
-                Encoder::Parquet(Box::new(parquet::Writer::new(*codec, output, self.allows_truncation)))
-            }
-            Content::Delimited(settings) => {
-                Encoder::Delimited(Box::new(delimited::Writer::new(settings, self.allows_truncation)))
-            }
-            Content::Json(writer) => Encoder::Json(writer.clone()),
-            Content::Binary => Encoder::Binary,
-        };
-        let mut writer = FileWriter { encoder, output: Compressor::new(self.compression, output) };
-        if !matches!(self.content, Content::Binary) {
+        let output = SharedOutput(Arc::new(Mutex::new(Compressor::new(self.compression, Box::new(output)))));
+        let request =
+            WriteRequest { output: Box::new(output.clone()), allows_truncation: self.allows_truncation };
+        let mut writer = FileWriter { rows: (self.open_writer)(request), output };
+        if self.takes != Takes::Bytes {
             let stem = strip_extension(file_name, self.compression.codec.extension());
             writer
                 .start_entry(&format!("{stem}{}", if stem.contains('.') { "" } else { &self.extension }))?;
@@ -169,21 +135,14 @@ impl WriteFormat {
 
 /// The file is whole only after [`finish`](Self::finish), which also flushes the output.
 pub struct FileWriter {
-    encoder: Encoder,
-    output: Compressor,
-}
-
-enum Encoder {
-    Delimited(Box<delimited::Writer>),
-    Json(json::Writer),
-    Parquet(Box<parquet::Writer>),
-    Binary,
+    rows: Box<dyn FormatWriter>,
+    output: SharedOutput,
 }
 
 impl FileWriter {
     /// Starts the next file of an archive of bytes.
     pub fn start_entry(&mut self, path: &str) -> Result<()> {
-        self.output.start_entry(path).map_err(unwritable)
+        self.output.lock().start_entry(path).map_err(unwritable)
     }
 
     pub fn write_bytes(&mut self, bytes: &[u8]) -> Result<()> {
@@ -192,22 +151,33 @@ impl FileWriter {
 
     /// Writes the rows that the format can hold, and gives the others back.
     pub fn write_rows(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
-        let mut parts = Vec::new();
-        let rejected = match &mut self.encoder {
-            Encoder::Delimited(writer) => writer.write(rows, &mut parts)?,
-            Encoder::Json(writer) => writer.write(rows, parts.push_mut(Vec::new()))?,
-            Encoder::Parquet(writer) => writer.write(rows)?,
-            Encoder::Binary => return Err(Error::system("InternalError", "Rows reached a sink of bytes.")),
-        };
-        parts.iter().try_for_each(|part| self.write_bytes(part)).map(|()| rejected)
+        self.rows.write(rows)
     }
 
-    pub fn finish(mut self) -> Result<()> {
-        match self.encoder {
-            Encoder::Json(writer) => self.output.write_all(&writer.ending()).map_err(unwritable)?,
-            Encoder::Parquet(writer) => writer.finish()?,
-            Encoder::Delimited(_) | Encoder::Binary => {}
-        }
-        self.output.finish().map_err(unwritable)
+    pub fn finish(self) -> Result<()> {
+        self.rows.finish()?;
+        let compressor = std::mem::replace(&mut *self.output.lock(), Compressor::None(Box::new(io::sink())));
+        compressor.finish().map_err(unwritable)
+    }
+}
+
+/// A format's library wants to own its output, whose compression must be finished after it.
+#[derive(Clone)]
+struct SharedOutput(Arc<Mutex<Compressor>>);
+
+impl SharedOutput {
+    fn lock(&self) -> MutexGuard<'_, Compressor> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Write for SharedOutput {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.lock().write_all(bytes).map(|()| bytes.len())
+    }
+
+    /// Nobody reads the file before it is finished.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

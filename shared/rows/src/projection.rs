@@ -24,6 +24,14 @@ impl Projection {
         Self { optional: optional.into_iter().collect(), ..self }
     }
 
+    /// For a part of a source, to which the source itself adds these columns.
+    pub fn with_added<'a>(&self, added: impl IntoIterator<Item = &'a str>) -> Self {
+        let added: Vec<String> = added.into_iter().map(folded).collect();
+        let (optional, required): (Vec<_>, _) =
+            self.required.iter().cloned().partition(|name| added.contains(&folded(name)));
+        Self::new(required).with_optional(self.optional.iter().cloned().chain(optional))
+    }
+
     /// The positions to read among a source's `columns`, in rising order and never none. `None` means
     /// all of them, as when a name is missing: its error is to list the columns that there are.
     pub fn select<'a>(&self, columns: impl IntoIterator<Item = &'a str>) -> Option<Vec<usize>> {
@@ -56,6 +64,8 @@ mod tests {
             projection.with_optional(["file".to_owned()]).select(["ID ", "a", "Name", "NAME", "b"])
         };
         assert_eq!(select(&["b", "id", "b"]), Some(vec![0, 4]));
+        let with_year = Projection::new(["b", "Year"].map(str::to_owned)).with_added(["year"]);
+        assert_eq!(with_year.select(["a", "b"]), Some(vec![1]));
         assert_eq!(select(&["NAME"]), Some(vec![3]));
         assert_eq!([select(&["name"]), select(&["a", "c"]), select(&[])], [None, None, None]);
     }

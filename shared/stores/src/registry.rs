@@ -40,7 +40,7 @@ pub fn descriptions() -> Vec<&'static StoreDescription> {
 pub fn file_dataset_types() -> Vec<&'static str> {
     let legacy =
         descriptions().into_iter().filter(|store| store.holds_files).flat_map(|store| store.dataset_types);
-    gristmill_formats::DATASET_TYPES.into_iter().chain(legacy.copied()).collect()
+    gristmill_formats::dataset_types().into_iter().chain(legacy.copied()).collect()
 }
 
 /// Any store of files takes any dataset of files, so that an override can point a dataset at another store.

@@ -107,11 +107,10 @@ impl CopySettings {
         let settings = copy.object("sink");
         settings.describe(connector.description().sink.unwrap_or_default());
         let conversion = translator.as_ref().map(Translator::conversion).unwrap_or_default();
-        let source_type = work.source.as_ref().map(|dataset| dataset.kind.clone()).unwrap_or_default();
         let incoming = Incoming {
             conversion,
             shape,
-            source_type,
+            source_is_columnar: source.as_ref().is_some_and(|source| source.is_columnar()),
             mapped: translator.as_ref().and_then(Translator::mapped_names),
         };
         let (sink, sink_connections) =

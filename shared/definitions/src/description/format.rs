@@ -11,6 +11,8 @@ pub struct FormatDescription {
     pub help: &'static str,
     /// In the dataset's `typeProperties`, beside its `location`.
     pub dataset: Settings,
+    /// In the `typeProperties` of a legacy dataset, its `format` among them.
+    pub legacy: Settings,
     /// In an activity's `source`; `None` if it cannot be read.
     pub source: Option<Settings>,
     /// In a Copy's `sink`; `None` if it cannot be written.

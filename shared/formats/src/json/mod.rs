@@ -3,5 +3,120 @@
 mod reader;
 mod writer;
 
-pub(crate) use reader::read;
-pub(crate) use writer::Writer;
+use std::io::Write;
+use std::sync::Arc;
+
+use gristmill_connector_api::{Gives, Result, Takes};
+use gristmill_definitions::description::{FormatDescription, Kind, Setting};
+use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
+
+use crate::compression::{Codec, Output};
+use crate::encoding::{Encoding, Text};
+use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::settings::{
+    COMPRESSION, ENCODING, LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE, format_settings, legacy_format,
+};
+use crate::write::unwritable;
+use crate::{Emit, Input, ReadFormat, ReadRequest};
+
+static DESCRIPTION: FormatDescription = FormatDescription {
+    dataset_type: "Json",
+    legacy_type: Some("JsonFormat"),
+    help: "Files of JSON records: one, one on each line, or an array of them.",
+    dataset: &[OWN, ENCODING, COMPRESSION],
+    legacy: &[LEGACY_FORMAT, &[legacy_format(&[OWN, ENCODING])], COMPRESSION],
+    source: Some(&[SOURCE]),
+    sink: Some(&[SINK, SINK_OF_ROWS, &[format_settings(&[WRITING])]]),
+};
+
+const FILE_PATTERN: Setting = Setting::new(
+    "filePattern",
+    Kind::Choice(&["setOfObjects", "arrayOfObjects"]),
+    "Whether a sink writes a record on each line, as by default, or one array.",
+);
+
+const OWN: &[Setting] =
+    &[FILE_PATTERN, Setting::text("nestingSeparator", "A source has no use for it, and a sink refuses it.")];
+
+const WRITING: &[Setting] = &[
+    FILE_PATTERN,
+    Setting::flag("quoteAllText", true, "The editor leaves it behind from delimited text.").ignored(),
+];
+
+pub(crate) struct Json;
+
+impl FileFormat for Json {
+    fn description(&self) -> &'static FormatDescription {
+        &DESCRIPTION
+    }
+
+    fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
+        // Reading tells the patterns apart by itself.
+        settings.own.accept(&["filePattern", "nestingSeparator"]);
+        Arc::new(Reader(Encoding::from_settings(&settings.own)))
+    }
+
+    fn as_writable(&self) -> Option<&dyn WritableFormat> {
+        Some(self)
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &[".json", ".jsonl"]
+    }
+}
+
+struct Reader(Encoding);
+
+impl FormatReader for Reader {
+    fn gives(&self) -> Gives {
+        Gives::Rows(RowShape { layout: Layout::Documents, fixed_schema: true, named_columns: true })
+    }
+
+    fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
+        reader::read(Text::new(request.name, &mut input.into_stream(), self.0), emit)
+    }
+}
+
+impl ReadFormat {
+    /// JSON in UTF-8, as a web service answers.
+    pub fn json(is_gzipped: bool) -> Self {
+        Self::new(Arc::new(Reader(Encoding::default())), if is_gzipped { Codec::Gzip } else { Codec::None })
+    }
+}
+
+impl WritableFormat for Json {
+    fn takes(&self) -> Takes {
+        Takes::Rows(Layout::Documents)
+    }
+
+    fn extension(&self) -> &'static str {
+        ".json"
+    }
+
+    fn writer(&self, settings: &FormatSettings) -> OpenWriter {
+        let patterns = [("setOfObjects", false), ("arrayOfObjects", true)];
+        let as_array = settings
+            .of_activity
+            .choice("filePattern", &patterns)
+            .or(settings.own.choice("filePattern", &patterns));
+        let records = writer::Writer::new(Encoding::from_settings(&settings.own), as_array == Some(true));
+        Arc::new(move |request| Box::new(File { records: records.clone(), output: request.output }))
+    }
+}
+
+struct File {
+    records: writer::Writer,
+    output: Output,
+}
+
+impl FormatWriter for File {
+    fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
+        let mut bytes = Vec::new();
+        let rejected = self.records.write(rows, &mut bytes)?;
+        self.output.write_all(&bytes).map(|()| rejected).map_err(unwritable)
+    }
+
+    fn finish(mut self: Box<Self>) -> Result<()> {
+        self.output.write_all(&self.records.ending()).map_err(unwritable)
+    }
+}

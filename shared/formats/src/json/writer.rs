@@ -1,11 +1,9 @@
 //! Writes one record on each line.
 
 use gristmill_connector_api::Result;
-use gristmill_definitions::Properties;
 use gristmill_rows::{Cell, Column, Layout, RejectedRow, Rows};
 
 use crate::encoding::Encoding;
-use crate::settings::Declared;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Writer {
@@ -15,18 +13,8 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
-    /// `format` is the sink's `formatSettings`.
-    pub fn from_settings(declared: &Declared, format: &Properties) -> Self {
-        // The editor leaves it behind from delimited text.
-        format.accept(&["quoteAllText"]);
-        let patterns = [("setOfObjects", false), ("arrayOfObjects", true)];
-        let as_array =
-            format.choice("filePattern", &patterns).or(declared.properties.choice("filePattern", &patterns));
-        Self {
-            encoding: Encoding::from_settings(&declared.properties),
-            as_array: as_array == Some(true),
-            started: false,
-        }
+    pub fn new(encoding: Encoding, as_array: bool) -> Self {
+        Self { encoding, as_array, started: false }
     }
 
     pub fn write(&mut self, rows: &Rows, out: &mut Vec<u8>) -> Result<Vec<RejectedRow>> {

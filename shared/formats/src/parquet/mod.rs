@@ -10,5 +10,98 @@ mod schema;
 mod spill;
 mod writer;
 
-pub(crate) use reader::read;
-pub(crate) use writer::{Codec, Writer};
+use std::sync::Arc;
+
+use gristmill_connector_api::{Gives, Result, Takes};
+use gristmill_definitions::description::{FormatDescription, Kind, Setting};
+use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
+use writer::{Codec, Writer};
+
+use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::settings::{LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE};
+use crate::{Emit, Input, ReadRequest};
+
+static DESCRIPTION: FormatDescription = FormatDescription {
+    dataset_type: "Parquet",
+    legacy_type: Some("ParquetFormat"),
+    help: "Parquet files.",
+    dataset: &[CODEC],
+    legacy: &[LEGACY_FORMAT, CODEC],
+    source: Some(&[SOURCE]),
+    sink: Some(&[SINK, SINK_OF_ROWS]),
+};
+
+const CODEC: &[Setting] = &[
+    Setting::new(
+        "compressionCodec",
+        Kind::Choice(&["snappy", "gzip", "none", "lz4", "zstd", "brotli"]),
+        "How a sink compresses its pages.",
+    )
+    .default("snappy"),
+    Setting::text("compressionLevel", "Each codec is used at its usual level.").ignored(),
+];
+
+pub(crate) struct Parquet;
+
+impl FileFormat for Parquet {
+    fn description(&self) -> &'static FormatDescription {
+        &DESCRIPTION
+    }
+
+    fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
+        // A file names its own codec.
+        settings.dataset.type_properties.accept(&["compressionCodec"]);
+        Arc::new(Self)
+    }
+
+    fn as_writable(&self) -> Option<&dyn WritableFormat> {
+        Some(self)
+    }
+
+    fn extensions(&self) -> &'static [&'static str] {
+        &[".parquet"]
+    }
+
+    fn compresses_itself(&self) -> bool {
+        true
+    }
+
+    fn is_columnar(&self) -> bool {
+        true
+    }
+}
+
+impl FormatReader for Parquet {
+    fn gives(&self) -> Gives {
+        Gives::Rows(RowShape { layout: Layout::Columns, fixed_schema: true, named_columns: true })
+    }
+
+    fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
+        reader::read(input.into_random_access(request.name)?, request.name, request.projection, emit)
+    }
+}
+
+impl WritableFormat for Parquet {
+    fn takes(&self) -> Takes {
+        Takes::Rows(Layout::Columns)
+    }
+
+    fn extension(&self) -> &'static str {
+        ".parquet"
+    }
+
+    fn writer(&self, settings: &FormatSettings) -> OpenWriter {
+        let codec = Codec::from_settings(&settings.dataset.type_properties);
+        Arc::new(move |request| Box::new(Writer::new(codec, request.output, request.allows_truncation)))
+    }
+}
+
+impl FormatWriter for Writer {
+    fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
+        Writer::write(self, rows)
+    }
+
+    fn finish(self: Box<Self>) -> Result<()> {
+        Writer::finish(*self)
+    }
+}

@@ -35,7 +35,6 @@ impl Codec {
             ("zstd", Compression::ZSTD(Default::default())),
             ("brotli", Compression::BROTLI(Default::default())),
         ];
-        dataset.accept(&["compressionLevel"]);
         Self(dataset.choice("compressionCodec", &codecs).unwrap_or(Compression::SNAPPY))
     }
 }

@@ -1,4 +1,4 @@
-//! An answer's body in a temporary file. Formats need to seek, and few servers give ranges.
+//! An answer's body in a temporary file, where it can be read more than once.
 
 use std::ops::Range;
 

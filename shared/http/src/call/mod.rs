@@ -7,6 +7,7 @@ pub mod description;
 mod download;
 mod endpoint;
 mod session;
+mod stream;
 
 use std::time::Duration;
 
@@ -20,6 +21,7 @@ use gristmill_expression::to_text;
 use http::{HeaderName, HeaderValue, Method};
 use serde_json::{Map, Value};
 pub use session::{Session, location, retry_after};
+pub use stream::Streamed;
 use url::Url;
 
 /// For a request that has no setting for it.

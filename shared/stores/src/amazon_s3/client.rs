@@ -129,7 +129,9 @@ impl Client {
                 (412, _) | (_, "BucketAlreadyOwnedByYou") => {
                     Error::user(code, message).with_kind(ErrorKind::AlreadyExists)
                 }
-                (_, "RequestTimeout" | "BadDigest") => Error::transient(code, message),
+                (_, "RequestTimeout" | "BadDigest" | "ConditionalRequestConflict") => {
+                    Error::transient(code, message)
+                }
                 _ if failed_late || is_passing(reply.status) => Error::transient(code, message),
                 _ => Error::user(code, message),
             })

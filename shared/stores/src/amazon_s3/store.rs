@@ -9,7 +9,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{Error, ErrorKind, Receipt, Result};
 use gristmill_files::remote::{
-    self, DiscardOnDrop, Sending, described, digest, is_published, listed, part_size,
+    self, DiscardOnDrop, PartUploads, described, digest, is_published, listed, part_size,
 };
 use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found};
 use gristmill_http::transport::{Request, element, http_time, unreadable};
@@ -88,6 +88,18 @@ impl Client {
         })
     }
 
+    async fn put_object(
+        &self,
+        upload: &Upload,
+        body: Bytes,
+        condition: Option<(&'static str, &'static str)>,
+    ) -> Result<()> {
+        // A bucket with Object Lock takes nothing without it.
+        let check = digest(&body).await?;
+        let request = Request { body, ..Request::new(Method::PUT, &upload.path, &[]) };
+        self.call(request.with(headers(upload)).with(check).with(condition)).await.map(drop)
+    }
+
     async fn stage_parts(&self, upload: &Upload, mut parts: Content) -> Result<Staged> {
         let begun = self
             .call(Request::new(Method::POST, &upload.path, &[("uploads", "")]).with(headers(upload)))
@@ -95,7 +107,7 @@ impl Client {
         let id = element(&begun.text(), "UploadId")
             .ok_or_else(|| unreadable(&upload.path, "it has no upload id"))?;
         let sending = async {
-            let (mut sending, mut size) = (Sending::default(), 0);
+            let (mut sending, mut size) = (PartUploads::default(), 0);
             for number in 1.. {
                 // An empty file has one empty part.
                 let Some(body) = parts.try_next().await?.or((number == 1).then(Bytes::new)) else { break };
@@ -284,20 +296,17 @@ impl FileStore for Client {
         self.discard(&staged.path, &Receipt(staged.ticket.clone()).parse::<Ticket>()?.id).remove().await
     }
 
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
+        remote::create(self, upload, |upload| async move {
+            self.put_object(&upload, content, Some(("if-none-match", "*"))).await
+        })
+        .await
+    }
+
     /// An object of one part takes one request.
     async fn put(&self, upload: &Upload, content: Content) -> Result<u64> {
         match remote::only_part(parts(upload, content)).await? {
-            Ok(body) => {
-                // A bucket with Object Lock takes nothing without it.
-                let (size, check) = (body.len() as u64, digest(&body).await?);
-                self.call(
-                    Request { body, ..Request::new(Method::PUT, &upload.path, &[]) }
-                        .with(headers(upload))
-                        .with(check),
-                )
-                .await
-                .map(|_| size)
-            }
+            Ok(body) => self.put_object(upload, body.clone(), None).await.map(|()| body.len() as u64),
             Err(parts) => self.publish_or_discard(&self.stage_parts(upload, parts).await?).await,
         }
     }

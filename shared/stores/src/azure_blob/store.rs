@@ -90,6 +90,13 @@ impl FileStore for Client {
         Ok(())
     }
 
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
+        remote::create(self, upload, |upload| async move {
+            self.put_whole(&upload, content, Some(("if-none-match", "*"))).await
+        })
+        .await
+    }
+
     async fn put(&self, upload: &Upload, content: Content) -> Result<u64> {
         self.put_blob(upload, content).await
     }

@@ -4,7 +4,7 @@ use base64::prelude::*;
 use bytes::Bytes;
 use futures::TryStreamExt;
 use gristmill_connector_api::Result;
-use gristmill_files::remote::{Sending, checksum, digest, only_part};
+use gristmill_files::remote::{PartUploads, checksum, digest, only_part};
 use gristmill_files::store::{Content, Staged, Upload};
 use gristmill_http::transport::Request;
 use http::Method;
@@ -70,7 +70,7 @@ impl Client {
         let (mut count, mut size, mut id_length) = (0, 0, ID_LENGTH);
         // Metadata that does not fit is found before the blocks are sent.
         metadata_headers(upload)?;
-        let mut sending = Sending::default();
+        let mut sending = PartUploads::default();
         while let Some(block) = blocks.try_next().await? {
             size += block.len() as u64;
             if count == 0 {
@@ -128,12 +128,24 @@ impl Client {
                 return self.commit_blocks(&staged).await.map(|()| staged.size);
             }
         };
-        let (size, check) = (body.len() as u64, checksum(upload, &body).await?);
+        self.put_whole(upload, body.clone(), None).await.map(|()| body.len() as u64)
+    }
+
+    pub(super) async fn put_whole(
+        &self,
+        upload: &Upload,
+        body: Bytes,
+        condition: Option<(&'static str, &'static str)>,
+    ) -> Result<()> {
+        let check = checksum(upload, &body).await?;
         let request = Request {
             body,
             headers: attribute_headers(upload)?,
             ..Request::new(Method::PUT, &upload.path, &[])
         };
-        self.0.call(request.with([("x-ms-blob-type", "BlockBlob")]).with(check)).await.map(|_| size)
+        self.0
+            .call(request.with([("x-ms-blob-type", "BlockBlob")]).with(check).with(condition))
+            .await
+            .map(drop)
     }
 }

@@ -8,9 +8,9 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{ErrorKind, Result};
 use gristmill_files::path::{join, split};
-use gristmill_files::remote::{self, DiscardOnDrop, Page, Sending, checksum, is_published, listed};
+use gristmill_files::remote::{self, DiscardOnDrop, Page, PartUploads, checksum, is_published, listed};
 use gristmill_files::store::{
-    Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, content_of, is_not_found, staged_path,
 };
 use gristmill_http::transport::{Reply, Request, escape, http_time};
 use http::Method;
@@ -73,7 +73,7 @@ impl Client {
     }
 
     /// Folders are made one level at a time, and only when a file needs them.
-    async fn create(&self, request: Request<'_>) -> Result<Reply> {
+    async fn create_with_folders(&self, request: Request<'_>) -> Result<Reply> {
         match self.call(request.clone()).await {
             Err(error) if is_not_found(&error) => {}
             created => return created,
@@ -95,6 +95,19 @@ impl Client {
         self.call(request.with(content_headers(upload, "x-ms-"))).await.map(drop)
     }
 
+    async fn rename(&self, staged: &Staged, replaces: bool) -> Result<()> {
+        let token = self.http.sas().map(|token| format!("?{token}")).unwrap_or_default();
+        let source = escape(&join(&self.share, &staged_path(&staged.path, staged.nonce)));
+        let headers = [
+            ("x-ms-file-rename-source", &*format!("{}/{source}{token}", self.http.endpoint.url)),
+            ("x-ms-file-rename-replace-if-exists", if replaces { "true" } else { "false" }),
+            ("x-ms-source-allow-trailing-dot", "true"),
+        ];
+        self.call(Request::new(Method::PUT, &staged.path, &[("comp", "rename")]).with(headers))
+            .await
+            .map(drop)
+    }
+
     async fn fill(&self, path: &str, upload: &Upload, content: Content) -> Result<Staged> {
         let metadata = metadata_headers(upload)?;
         let (mut room, mut parts) = match remote::only_part(remote::parts(content, |_| LARGEST_RANGE)).await?
@@ -104,8 +117,9 @@ impl Client {
         };
         let request = Request::new(Method::PUT, path, &[])
             .with([("x-ms-type", "file".to_owned()), ("x-ms-content-length", room.to_string())]);
-        let created = self.create(request.with(metadata).with(content_headers(upload, "x-ms-"))).await?;
-        let (mut sending, mut size, mut has_grown) = (Sending::default(), 0, false);
+        let created =
+            self.create_with_folders(request.with(metadata).with(content_headers(upload, "x-ms-"))).await?;
+        let (mut sending, mut size, mut has_grown) = (PartUploads::default(), 0, false);
         while let Some(body) = parts.try_next().await? {
             let (length, end) = (body.len(), size + body.len() as u64);
             if end > room {
@@ -182,19 +196,22 @@ impl FileStore for Client {
     }
 
     async fn publish(&self, staged: &Staged) -> Result<()> {
-        let token = self.http.sas().map(|token| format!("?{token}")).unwrap_or_default();
-        let source = escape(&join(&self.share, &staged_path(&staged.path, staged.nonce)));
-        let headers = [
-            ("x-ms-file-rename-source", &*format!("{}/{source}{token}", self.http.endpoint.url)),
-            ("x-ms-file-rename-replace-if-exists", "true"),
-            ("x-ms-source-allow-trailing-dot", "true"),
-        ];
-        match self.call(Request::new(Method::PUT, &staged.path, &[("comp", "rename")]).with(headers)).await {
+        match self.rename(staged, true).await {
             Err(error) if is_not_found(&error) => {
                 is_published(staged, http_time(&staged.ticket), self.read(&staged.path, 0..0, None).await)
             }
-            renamed => renamed.map(drop),
+            renamed => renamed,
         }
+    }
+
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
+        remote::create(self, upload, |upload| async move {
+            let staged = self.stage(&upload, content_of(content)).await?;
+            self.discard(staged_path(&staged.path, staged.nonce))
+                .unless_fails(self.rename(&staged, false))
+                .await
+        })
+        .await
     }
 
     async fn discard(&self, staged: &Staged) -> Result<()> {

@@ -56,7 +56,7 @@ impl StoreSettings for Account {
     }
 
     fn traits(&self) -> Traits {
-        Traits { has_acls: true, is_read_only: true, ..Traits::default() }
+        Traits { has_acls: true, ..Traits::default() }
     }
 
     async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {

@@ -196,6 +196,10 @@ impl FileStore for Client {
         read_only()
     }
 
+    async fn create(&self, _: &Upload, _: Bytes) -> Result<()> {
+        read_only()
+    }
+
     async fn publish(&self, _: &Staged) -> Result<()> {
         read_only()
     }

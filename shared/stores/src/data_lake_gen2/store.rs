@@ -9,10 +9,10 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use gristmill_connector_api::{AccessControl, ErrorKind, Result};
 use gristmill_files::remote::{
-    self, DiscardOnDrop, Page, Sending, checksum, described, is_published, listed,
+    self, DiscardOnDrop, Page, PartUploads, checksum, described, is_published, listed,
 };
 use gristmill_files::store::{
-    Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, content_of, is_not_found, staged_path,
 };
 use gristmill_http::transport::{Request, escape, http_time};
 use http::Method;
@@ -80,6 +80,14 @@ impl Client {
         )
     }
 
+    async fn rename(&self, staged: &Staged, replaces: bool) -> Result<()> {
+        let token = self.0.sas().map(|token| format!("?{token}")).unwrap_or_default();
+        let source =
+            [("x-ms-rename-source", format!("/{}{token}", escape(&staged_path(&staged.path, staged.nonce))))];
+        let condition = (!replaces).then_some(("if-none-match", "*"));
+        self.0.call(Request::new(Method::PUT, &staged.path, &[]).with(source).with(condition)).await.map(drop)
+    }
+
     async fn fill(&self, path: &str, upload: &Upload, content: Content) -> Result<Staged> {
         let pairs: Vec<_> = metadata(upload)?
             .iter()
@@ -89,7 +97,7 @@ impl Client {
         let created =
             self.0.call(Request::new(Method::PUT, path, &[("resource", "file")]).with(properties)).await?;
         let (mut parts, mut sending, mut size) =
-            (blocks(upload, content, FIRST_APPEND_SIZE), Sending::default(), 0);
+            (blocks(upload, content, FIRST_APPEND_SIZE), PartUploads::default(), 0);
         while let Some(body) = parts.try_next().await? {
             let (client, path, position, length) =
                 (self.clone(), path.to_owned(), size.to_string(), body.len());
@@ -204,15 +212,22 @@ impl FileStore for Client {
     }
 
     async fn publish(&self, staged: &Staged) -> Result<()> {
-        let token = self.0.sas().map(|token| format!("?{token}")).unwrap_or_default();
-        let source =
-            [("x-ms-rename-source", format!("/{}{token}", escape(&staged_path(&staged.path, staged.nonce))))];
-        match self.0.call(Request::new(Method::PUT, &staged.path, &[]).with(source)).await {
+        match self.rename(staged, true).await {
             Err(error) if is_not_found(&error) => {
                 is_published(staged, http_time(&staged.ticket), self.read(&staged.path, 0..0, None).await)
             }
-            renamed => renamed.map(drop),
+            renamed => renamed,
         }
+    }
+
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
+        remote::create(self, upload, |upload| async move {
+            let staged = self.stage(&upload, content_of(content)).await?;
+            self.discard(staged_path(&staged.path, staged.nonce))
+                .unless_fails(self.rename(&staged, false))
+                .await
+        })
+        .await
     }
 
     async fn discard(&self, staged: &Staged) -> Result<()> {

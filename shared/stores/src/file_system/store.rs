@@ -13,8 +13,8 @@ use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{Context, Error, Result};
 use gristmill_files::path::split;
 use gristmill_files::store::{
-    Content, Entry, FileInfo, FileStore, Staged, Upload, changed, forbidden, invalid_name, is_not_found,
-    not_found, staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, already_exists, changed, content_of, forbidden,
+    invalid_name, is_not_found, not_found, staged_path,
 };
 use itertools::Itertools;
 use jiff::Timestamp;
@@ -145,17 +145,22 @@ impl LocalStore {
         Ok((upload.staged(size, version), guard))
     }
 
-    /// A rename survives a power cut once its folder is synced, which not every system can do.
     fn publish_now(&self, files: &[Staged]) -> Result<()> {
         files.iter().try_for_each(|staged| self.rename(staged))?;
-        for folder in files.iter().map(|staged| split(&staged.path).0).unique() {
-            let place = self.locate(folder)?;
-            match File::open(&place).and_then(|folder| folder.sync_all()) {
-                Err(error) if !cannot_sync(&error) => return Err(cannot_write(&place)(error)),
-                _ => {}
-            }
+        files
+            .iter()
+            .map(|staged| split(&staged.path).0)
+            .unique()
+            .try_for_each(|folder| self.sync_folder(folder))
+    }
+
+    /// A rename survives a power cut once its folder is synced, which not every system can do.
+    fn sync_folder(&self, folder: &str) -> Result<()> {
+        let place = self.locate(folder)?;
+        match File::open(&place).and_then(|folder| folder.sync_all()) {
+            Err(error) if !cannot_sync(&error) => Err(cannot_write(&place)(error)),
+            _ => Ok(()),
         }
-        Ok(())
     }
 
     fn rename(&self, staged: &Staged) -> Result<()> {
@@ -247,6 +252,19 @@ impl FileStore for LocalStore {
             Err(error) if error.kind() != ErrorKind::NotFound => Err(cannot_write(&place)(error)),
             _ => Ok(()),
         }
+    }
+
+    async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
+        let (staged, file) = self.fill(upload, content_of(content)).await?;
+        self.request(move |store| {
+            let target = store.locate(&staged.path)?;
+            file.persist_noclobber(&target).map_err(|failure| match failure.error.kind() {
+                ErrorKind::AlreadyExists => already_exists(&staged.path),
+                _ => cannot_write(&target)(failure.error),
+            })?;
+            store.sync_folder(split(&staged.path).0)
+        })
+        .await
     }
 
     async fn put(&self, upload: &Upload, content: Content) -> Result<u64> {

@@ -1,7 +1,7 @@
 //! The threads on which a store waits for its disk.
 
 use gristmill_connector_api::{Cleanup, Error, Result};
-use gristmill_files::bridge::abandoned;
+use gristmill_files::blocking::cancelled;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::Semaphore;
 
@@ -31,7 +31,7 @@ impl Threads {
         let _turn = self.turns.acquire().await;
         // If nobody waits any more, a process that is ending still lets the result remove its file.
         let promise = Cleanup::promise();
-        let pool = self.pool.as_ref().ok_or_else(abandoned)?;
+        let pool = self.pool.as_ref().ok_or_else(cancelled)?;
         pool.spawn_blocking(move || (work(), promise)).await?.0
     }
 }

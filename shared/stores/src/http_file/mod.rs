@@ -3,23 +3,18 @@
 #![cfg(feature = "http-file")]
 
 mod description;
+mod store;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use bytes::Bytes;
-use futures::stream::{self, BoxStream, StreamExt};
-use gristmill_connector_api::{Connector, Context, Dataset, Error, Result, Source};
+use gristmill_connector_api::{Connector, Context, Dataset, Result, Source};
 use gristmill_definitions::Properties;
-use gristmill_files::path::{join, split, url_path};
+use gristmill_files::path::join;
 use gristmill_files::source::FileSource;
-use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, StoreSettings, Traits, Upload};
-use gristmill_formats::RandomAccess;
-use gristmill_http::call::{Call, Download, Endpoint, Session, combine};
-use gristmill_http::transport::http_time;
+use gristmill_files::store::{FileStore, StoreSettings, Traits};
+use gristmill_http::call::{Call, Endpoint, combine};
 use http::Method;
-use tokio::sync::OnceCell;
 
 pub(crate) static CONNECTOR: Connector =
     Connector::new(&description::DESCRIPTION, |store| Arc::new(Endpoint::of_store(store)))
@@ -69,78 +64,10 @@ impl StoreSettings for Request {
     }
 
     fn traits(&self) -> Traits {
-        Traits { is_read_only: true, ..Traits::default() }
+        Traits { is_sequential: true, ..Traits::default() }
     }
 
     async fn connect(&self, context: &Context) -> Result<Arc<dyn FileStore>> {
-        Ok(Arc::new(OneFile {
-            session: self.endpoint.open(context).await?,
-            call: self.call.clone(),
-            download: OnceCell::new(),
-        }))
-    }
-}
-
-/// Whatever path is asked for, it has the answer to its call. Planning makes no request, so that
-/// a POST is sent once.
-struct OneFile {
-    session: Session,
-    call: Call,
-    download: OnceCell<Arc<Download>>,
-}
-
-fn read_only<T>() -> Result<T> {
-    Err(Error::user("NotSupported", "HTTP is only a source."))
-}
-
-#[async_trait]
-impl FileStore for OneFile {
-    async fn probe(&self) -> Result<()> {
-        self.session.accepted(self.session.send(&self.call).await?).await.map(drop)
-    }
-
-    fn list<'a>(&'a self, folder: &'a str, _: &'a str, _: bool) -> BoxStream<'a, Result<Entry>> {
-        let path = url_path(&self.call.url);
-        let name = Some(split(&path).1).filter(|name| !matches!(*name, "" | "..")).unwrap_or("download");
-        stream::iter([Ok(Entry::File(FileInfo { path: join(folder, name), ..FileInfo::default() }))]).boxed()
-    }
-
-    async fn read(&self, path: &str, range: Range<u64>, _: Option<&str>) -> Result<(FileInfo, Bytes)> {
-        let info = FileInfo { path: path.to_owned(), ..FileInfo::default() };
-        if range.is_empty() {
-            return Ok((info, Bytes::new()));
-        }
-        let download = self
-            .download
-            .get_or_try_init(async || self.session.download(&self.call).await.map(Arc::new))
-            .await?
-            .clone();
-        let modified = download.header("last-modified").and_then(http_time);
-        let info = FileInfo { size: download.size(), modified, ..info };
-        Ok((info, tokio::task::spawn_blocking(move || download.read_at(range)).await??))
-    }
-
-    async fn delete(&self, _: &FileInfo) -> Result<()> {
-        read_only()
-    }
-
-    async fn delete_folder(&self, _: &str) -> Result<()> {
-        read_only()
-    }
-
-    async fn prepare(&self, _: &str) -> Result<()> {
-        read_only()
-    }
-
-    async fn stage(&self, _: &Upload, _: Content) -> Result<Staged> {
-        read_only()
-    }
-
-    async fn publish(&self, _: &Staged) -> Result<()> {
-        read_only()
-    }
-
-    async fn discard(&self, _: &Staged) -> Result<()> {
-        read_only()
+        Ok(Arc::new(store::OneFile { session: self.endpoint.open(context).await?, call: self.call.clone() }))
     }
 }

@@ -8,8 +8,8 @@ use gristmill_connector_api::{
     Context, Dataset, Error, FileHeader, Meter, Piece, Pieces, Result, Source, SourceShape, Split, produce,
 };
 use gristmill_definitions::Properties;
-use gristmill_files::bridge::{Bridge, abandoned};
-use gristmill_formats::{RandomAccess, ReadFormat};
+use gristmill_files::blocking::{BlockingHandle, cancelled};
+use gristmill_formats::{Input, RandomAccess, ReadFormat, ReadRequest};
 use gristmill_http::call::Download;
 use gristmill_rows::{Cell, Column, Rows};
 use http::{Method, StatusCode};
@@ -35,7 +35,8 @@ fn read_records(
 ) -> Result<()> {
     let (name, is_gzipped) = (format!("page {number}"), page.header("content-encoding") == Some("gzip"));
     let header = FileHeader { path: name.clone(), size: None, modified: None };
-    ReadFormat::json(is_gzipped).read(page, &name, header, meter, &mut |piece| match piece {
+    let request = ReadRequest { name: &name, meter, projection: None };
+    ReadFormat::json(is_gzipped).read(Input::Ranges(page), header, &request, &mut |piece| match piece {
         Piece::Rows(rows) => take(rows),
         // Skipping a page would lose all its records, and the pages after it.
         Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
@@ -82,7 +83,7 @@ impl RestSource {
         output: Option<Sender<Piece>>,
     ) -> Result<(Content, Value)> {
         let (meter, reads_body) = (context.meter.clone(), self.rules.reads_body());
-        Bridge::run(move |bridge| {
+        BlockingHandle::run(move |runtime| {
             let (mut content, mut items, is_array) = (Content::default(), Vec::new(), is_array(&page)?);
             read_records(page, number, &meter, |rows| {
                 for documents in Column::of(&rows.batch)? {
@@ -93,7 +94,7 @@ impl RestSource {
                     }
                 }
                 items.extend((0..rows.len()).filter(|_| reads_body).map(|row| rows.to_json(row)));
-                output.as_ref().map_or(Ok(()), |output| send(&bridge, output, rows))
+                output.as_ref().map_or(Ok(()), |output| send(&runtime, output, rows))
             })?;
             Ok((content, if is_array || items.len() != 1 { items.into() } else { items.remove(0) }))
         })
@@ -134,8 +135,8 @@ impl RestSource {
                 _ if number == 1 => {}
                 _ => {
                     let (page, meter, output) = (page.clone(), context.meter.clone(), output.clone());
-                    Bridge::run(move |bridge| {
-                        read_records(page, number, &meter, |rows| send(&bridge, &output, rows))
+                    BlockingHandle::run(move |runtime| {
+                        read_records(page, number, &meter, |rows| send(&runtime, &output, rows))
                     })
                     .await?;
                 }
@@ -164,8 +165,8 @@ impl RestSource {
     }
 }
 
-fn send(bridge: &Bridge, output: &Sender<Piece>, rows: Rows) -> Result<()> {
-    bridge.wait(output.send(Piece::Rows(rows)))?.map_err(|_| abandoned())
+fn send(runtime: &BlockingHandle, output: &Sender<Piece>, rows: Rows) -> Result<()> {
+    runtime.wait(output.send(Piece::Rows(rows)))?.map_err(|_| cancelled())
 }
 
 #[async_trait]

@@ -16,7 +16,7 @@ pub(super) struct PolyBase {
 
 impl PolyBase {
     /// PolyBase reads Parquet and ORC as they are. Anything else reaches it as text, whose missing values it can fill.
-    pub fn from_settings(sink: &Properties, source_type: &str) -> Self {
+    pub fn from_settings(sink: &Properties, source_is_columnar: bool) -> Self {
         sink.accept(&["allowCopyCommand"]);
         let settings = sink.object("polyBaseSettings");
         if sink.flag("allowPolyBase") != Some(true) {
@@ -41,8 +41,10 @@ impl PolyBase {
                 .filter(|&rows| rows > 0)
                 .map(|rows| RejectLimit::Rows(rows as u64))
         };
-        let is_text = !["Parquet", "Orc"].iter().any(|kind| kind.eq_ignore_ascii_case(source_type));
-        Self { uses_type_default: settings.flag("useTypeDefault") == Some(true) && is_text, reject_limit }
+        Self {
+            uses_type_default: settings.flag("useTypeDefault") == Some(true) && !source_is_columnar,
+            reject_limit,
+        }
     }
 }
 

@@ -46,7 +46,7 @@ impl SqlServerSink {
         let (settings, table) = (WriteSettings::from_settings(sink, incoming), table_of(dataset));
         let (server, poly_base) = (
             Server::from_settings(&dataset.linked_service),
-            PolyBase::from_settings(sink, &incoming.source_type),
+            PolyBase::from_settings(sink, incoming.source_is_columnar),
         );
         let locks_table = sink.flag("sqlWriterUseTableLock") == Some(true);
         let (table_type, parameter) = (

@@ -5,19 +5,19 @@ use gristmill_connector_api::{Error, ExternalSort, Meter, Result, SpillList};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::bridge::Bridge;
+use super::blocking::BlockingHandle;
 use super::path::{below, join, split, tidy};
-use super::selection::{Choice, Selection};
-use super::store::{Entry, FileInfo, FileStore};
+use super::selection::{Selection, Selector};
+use super::store::{Entry, FileInfo, FileStore, FileStream};
 
 /// It bounds what a plan takes of the temporary folder and of the state.
 const MOST_FILES: usize = 1_000_000;
 const LARGEST_LIST: u64 = 128 << 20;
-const PART_OF_LIST: u64 = 1 << 20;
+const LONGEST_LINE: usize = 4 << 20;
 
 /// A list of files gives no size and no version.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Selected {
+pub(super) struct SelectedFile {
     pub path: String,
     /// Its position in a list of files.
     line: usize,
@@ -26,25 +26,25 @@ pub(super) struct Selected {
     is_untimely: bool,
 }
 
-pub(super) struct Chosen {
+pub(super) struct SelectedPaths {
     /// In a list's order, or else by name.
-    pub files: SpillList<Selected>,
+    pub files: SpillList<SelectedFile>,
     /// From the root down to the files, each before those in it. A whole tree comes with its empty
     /// folders, and a single file with none.
     pub folders: SpillList<String>,
 }
 
-pub(super) struct Choosing<'a> {
+pub(super) struct FileSearch<'a> {
     pub selection: &'a Selection,
     pub store: &'a dyn FileStore,
     pub meter: &'a Meter,
-    pub bridge: &'a Bridge,
+    pub runtime: &'a BlockingHandle,
 }
 
 /// Both may repeat.
 #[derive(Default)]
-struct Found {
-    files: ExternalSort<Selected>,
+struct Matches {
+    files: ExternalSort<SelectedFile>,
     folders: ExternalSort<String>,
 }
 
@@ -54,12 +54,12 @@ fn entered<'a>(folder: &'a str, before: &'a str) -> impl Iterator<Item = &'a str
     chain.filter(move |folder| below(folder, before).is_none())
 }
 
-impl Found {
+impl Matches {
     /// By name, each once. Some tools mark a folder with an empty file of the same name.
-    fn files(&mut self) -> impl Iterator<Item = Result<Selected>> {
+    fn files(&mut self) -> impl Iterator<Item = Result<SelectedFile>> {
         let mut folders = self.folders.sorted().peekable();
-        let is_repeat = |left: &Result<Selected>, right: &Result<Selected>| matches!((left, right), (Ok(left), Ok(right)) if left.path == right.path);
-        let unless_marker = move |file: Result<Selected>| {
+        let is_repeat = |left: &Result<SelectedFile>, right: &Result<SelectedFile>| matches!((left, right), (Ok(left), Ok(right)) if left.path == right.path);
+        let unless_marker = move |file: Result<SelectedFile>| {
             let file = file?;
             while folders.next_if(|folder| folder.as_ref().is_ok_and(|path| *path < file.path)).is_some() {}
             let is_marker =
@@ -70,8 +70,8 @@ impl Found {
     }
 }
 
-impl Choosing<'_> {
-    pub fn run(&self) -> Result<Chosen> {
+impl FileSearch<'_> {
+    pub fn run(&self) -> Result<SelectedPaths> {
         let (selection, mut found) = (self.selection, self.find()?);
         let mut only = None;
         if let Some(exact) = selection.exact() {
@@ -90,7 +90,7 @@ impl Choosing<'_> {
             split(&file.path).0.clone_into(&mut before);
             files.push(file)?;
         }
-        if let Choice::Listed(_) = selection.choice {
+        if let Selector::Listed(_) = selection.choice {
             let mut lines = ExternalSort::default();
             std::mem::take(&mut files)
                 .iter()
@@ -107,20 +107,20 @@ impl Choosing<'_> {
             let mut inner = all.sorted().dedup().filter_ok(|folder| folder.len() > selection.root.len());
             inner.try_for_each(|folder| folders.push(folder?))?;
         }
-        Ok(Chosen { files, folders })
+        Ok(SelectedPaths { files, folders })
     }
 
-    fn find(&self) -> Result<Found> {
+    fn find(&self) -> Result<Matches> {
         match &self.selection.choice {
             // A missing file fails the plan, before a sink's preparation has emptied a table.
-            Choice::One(path) => {
+            Selector::One(path) => {
                 let (file, mut found) =
-                    (self.bridge.wait(self.store.read(path, 0..0, None))??.0, Found::default());
+                    (self.runtime.wait(self.store.read(path, 0..0, None))??.0, Matches::default());
                 found.files.push(self.selected(file)?).map(|()| found)
             }
-            Choice::Listed(list) => self.read_list(list),
-            Choice::Prefixed(start) => self.walk(start, true, |_| true),
-            Choice::Matching { folders, name, recursive, .. } => {
+            Selector::Listed(list) => self.read_list(list),
+            Selector::Prefixed(start) => self.walk(start, true, |_| true),
+            Selector::Matching { folders, name, recursive, .. } => {
                 let start = match (folders.first(), name) {
                     (Some(first), _) => first.start(),
                     (None, Some(name)) if !recursive => name.start(),
@@ -145,16 +145,16 @@ impl Choosing<'_> {
         }
     }
 
-    fn selected(&self, file: FileInfo) -> Result<Selected> {
+    fn selected(&self, file: FileInfo) -> Result<SelectedFile> {
         let is_untimely = !self.selection.is_timely(&file)?;
-        Ok(Selected { path: file.path, line: 0, size: file.size, version: file.version, is_untimely })
+        Ok(SelectedFile { path: file.path, line: 0, size: file.size, version: file.version, is_untimely })
     }
 
-    fn walk(&self, start: &str, deep: bool, selects: impl Fn(&str) -> bool) -> Result<Found> {
+    fn walk(&self, start: &str, deep: bool, selects: impl Fn(&str) -> bool) -> Result<Matches> {
         let (root, mut found, mut count, mut before) =
-            (&self.selection.root, Found::default(), 0, String::new());
+            (&self.selection.root, Matches::default(), 0, String::new());
         let mut entries = self.store.list(root, start, deep);
-        while let Some(entry) = self.bridge.wait(entries.try_next())?? {
+        while let Some(entry) = self.runtime.wait(entries.try_next())?? {
             let folder = match &entry {
                 Entry::File(file) => split(&file.path).0,
                 Entry::Folder(path) => path,
@@ -172,16 +172,19 @@ impl Choosing<'_> {
         Ok(found)
     }
 
-    fn read_list(&self, list: &str) -> Result<Found> {
-        let (mut found, mut decoder) = (Found::default(), encoding_rs::UTF_8.new_decoder());
-        let (mut text, mut version, mut line) = (String::new(), None::<String>, 0);
-        for start in (0..).step_by(PART_OF_LIST as usize) {
-            let reading = self.store.read(list, start..start + PART_OF_LIST, version.as_deref());
-            let (info, bytes) = self.bridge.wait(reading)??;
-            let is_last = start + PART_OF_LIST >= info.size;
+    fn read_list(&self, list: &str) -> Result<Matches> {
+        let (mut found, mut decoder) = (Matches::default(), encoding_rs::UTF_8.new_decoder());
+        let (mut text, mut line) = (String::new(), 0);
+        let FileStream { info, mut content, .. } = self.runtime.wait(self.store.stream(list))??;
+        let (mut size, mut is_last) = (0, false);
+        while !is_last {
+            let bytes = self.runtime.wait(content.try_next())??;
+            is_last = bytes.is_none();
+            let bytes = bytes.unwrap_or_default();
+            size += bytes.len() as u64;
             text.reserve(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
             let (.., malformed) = decoder.decode_to_string(&bytes, &mut text, is_last);
-            if malformed || info.size > LARGEST_LIST || text.len() as u64 > 4 * PART_OF_LIST {
+            if malformed || info.size.max(size) > LARGEST_LIST || text.len() > LONGEST_LINE {
                 let message = format!(
                     "The file list '{list}' must be UTF-8 text of at most 128 MiB, with one path on each line."
                 );
@@ -192,17 +195,13 @@ impl Choosing<'_> {
                 if !name.is_empty() {
                     line += 1;
                     self.check_count(line)?;
-                    found.files.push(Selected {
+                    found.files.push(SelectedFile {
                         path: join(&self.selection.root, &name),
                         line,
-                        ..Selected::default()
+                        ..SelectedFile::default()
                     })?;
                 }
             }
-            if is_last {
-                break;
-            }
-            version = Some(info.version);
         }
         if line == 0 {
             self.meter.warn(format!("The file list '{list}' names no file, so nothing was done."));
@@ -239,13 +238,13 @@ mod tests {
         fn a_listing_in_any_order_gives_what_sets_in_memory_do(
             listing in prop::collection::vec(("[ab]\\.?(/[ab]\\.?){0,2}", 0..2u64), 0..30),
         ) {
-            let (mut found, mut before, mut folders) = (Found::default(), "", BTreeSet::new());
+            let (mut found, mut before, mut folders) = (Matches::default(), "", BTreeSet::new());
             let sizes: BTreeMap<_, _> = listing.iter().cloned().collect();
             for (path, _) in &listing {
                 let folder = split(path).0;
                 entered(folder, before).for_each(|folder| found.folders.push(folder.to_owned()).unwrap());
                 before = folder;
-                found.files.push(Selected { path: path.clone(), size: sizes[path], ..Selected::default() }).unwrap();
+                found.files.push(SelectedFile { path: path.clone(), size: sizes[path], ..SelectedFile::default() }).unwrap();
                 folders.extend(path.match_indices('/').map(|(end, _)| path[..end].to_owned()));
             }
             let files = sizes.iter().filter(|(path, size)| **size > 0 || !folders.contains(*path));

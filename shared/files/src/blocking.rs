@@ -6,22 +6,22 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 #[derive(Clone)]
-pub struct Bridge {
+pub struct BlockingHandle {
     runtime: Handle,
-    abandoned: CancellationToken,
+    cancelled: CancellationToken,
 }
 
-impl Bridge {
+impl BlockingHandle {
     /// Runs `work` on a thread. When the future is dropped, the work's next wait fails.
     pub async fn run<T: Send + 'static>(work: impl FnOnce(Self) -> Result<T> + Send + 'static) -> Result<T> {
-        let bridge = Self { runtime: Handle::current(), abandoned: CancellationToken::new() };
-        let _guard = bridge.abandoned.clone().drop_guard();
-        tokio::task::spawn_blocking(move || work(bridge)).await?
+        let handle = Self { runtime: Handle::current(), cancelled: CancellationToken::new() };
+        let _guard = handle.cancelled.clone().drop_guard();
+        tokio::task::spawn_blocking(move || work(handle)).await?
     }
 
     pub fn wait<F: Future>(&self, future: F) -> Result<F::Output> {
-        let output = self.runtime.block_on(self.abandoned.run_until_cancelled(future));
-        output.ok_or_else(abandoned)
+        let output = self.runtime.block_on(self.cancelled.run_until_cancelled(future));
+        output.ok_or_else(cancelled)
     }
 
     pub fn spawn<T: Send + 'static>(
@@ -32,6 +32,6 @@ impl Bridge {
     }
 }
 
-pub fn abandoned() -> Error {
+pub fn cancelled() -> Error {
     Error::system("Cancelled", "The copy was stopped.").with_kind(ErrorKind::Cancelled)
 }

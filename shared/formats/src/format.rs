@@ -1,0 +1,98 @@
+//! The contract of a format.
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{Dataset, Gives, Meter, Piece, Result, Takes};
+use gristmill_definitions::Properties;
+use gristmill_definitions::description::FormatDescription;
+use gristmill_rows::{Projection, RejectedRow, Rows};
+
+use crate::compression::Output;
+use crate::input::Input;
+
+/// Its methods do no I/O, and report every problem through the [`FormatSettings`]. Compression,
+/// archives and the names of files are the caller's.
+pub(crate) trait FileFormat: Sync {
+    fn description(&self) -> &'static FormatDescription;
+
+    fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader>;
+
+    /// Present if its description has a `sink`.
+    fn as_writable(&self) -> Option<&dyn WritableFormat> {
+        None
+    }
+
+    /// Those that tell its files from any other's, with their dots.
+    fn extensions(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether a dataset's codec applies within a file, and not around it.
+    fn compresses_itself(&self) -> bool {
+        false
+    }
+
+    /// Whether its files hold typed columns, which a warehouse loads as they are.
+    fn is_columnar(&self) -> bool {
+        false
+    }
+}
+
+pub(crate) trait WritableFormat: Sync {
+    fn takes(&self) -> Takes;
+
+    /// That of the files that it writes, with its dot.
+    fn extension(&self) -> &'static str;
+
+    fn writer(&self, settings: &FormatSettings) -> OpenWriter;
+}
+
+/// Where a format's settings are. Each object has been described by the format.
+pub(crate) struct FormatSettings<'a> {
+    pub dataset: &'a Dataset<'a>,
+    /// The dataset's `typeProperties`, or the `format` of a legacy one.
+    pub own: Properties<'a>,
+    pub is_legacy: bool,
+    /// The activity's `source` or `sink`.
+    pub activity: &'a Properties<'a>,
+    /// Its `formatSettings`.
+    pub of_activity: Properties<'a>,
+}
+
+pub(crate) trait FormatReader: Send + Sync {
+    fn gives(&self) -> Gives;
+
+    /// Reads one file, which has been unpacked. It blocks.
+    fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub struct ReadRequest<'a> {
+    /// The file's, in messages.
+    pub name: &'a str,
+    /// Takes warnings.
+    pub meter: &'a Meter,
+    /// The columns that are wanted. A format may give more.
+    pub projection: Option<&'a Projection>,
+}
+
+/// Takes each piece in turn. Its error stops the reading.
+pub type Emit<'a> = &'a mut dyn FnMut(Piece) -> Result<()>;
+
+/// Starts one file.
+pub(crate) type OpenWriter = Arc<dyn Fn(WriteRequest) -> Box<dyn FormatWriter> + Send + Sync>;
+
+pub(crate) struct WriteRequest {
+    pub output: Output,
+    /// Whether a value that the format cannot hold exactly is written as nearly as it can be.
+    pub allows_truncation: bool,
+}
+
+/// Its methods block.
+pub(crate) trait FormatWriter: Send {
+    /// Writes the rows that the format can hold, and gives the others back.
+    fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>>;
+
+    /// Writes what follows the last row.
+    fn finish(self: Box<Self>) -> Result<()>;
+}
