@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use gristmill_agent::{ALL_ROLES, Agent, Post, Runtime};
+use gristmill_agent::{ALL_ROLES, Agent, Runtime, WorkerProcess};
 use gristmill_control_plane::{ControlPlane, Location, Mode, Settings};
 use gristmill_credentials::Access;
 use gristmill_definitions::isolation::Isolation;
@@ -122,7 +122,7 @@ impl Client {
             services.spawn(listener.serve(control_plane.routes(), PATIENCE).map(drop));
         }
         let mut client = Self::new(connect_in_process(&control_plane), token.clone());
-        let post = Post {
+        let process = WorkerProcess {
             control_plane: client.dialer.clone(),
             token,
             access: Arc::new(Access::unrestricted().isolated(isolation)),
@@ -131,7 +131,7 @@ impl Client {
         };
         services.spawn(
             Agent { roles: ALL_ROLES.into(), runtime: Runtime::Every, ..Agent::default() }
-                .run(post)
+                .run(process)
                 .map(drop),
         );
         client.embedded = Some(Embedded { control_plane, _services: services, scratch: None });

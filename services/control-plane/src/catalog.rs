@@ -9,6 +9,7 @@ use gristmill_definitions::{
 };
 use tokio::sync::Mutex;
 
+use crate::lock::lock;
 use crate::store::{Mode, Result, Store};
 
 /// One publication of a factory. A run keeps the one that it started with.
@@ -49,7 +50,7 @@ impl Version {
 
     pub fn verdict(&self, pipeline: &Pipeline) -> Verdict {
         let find = || validate_pipeline(&self.factory, pipeline);
-        crate::lock(&self.verdicts).entry(pipeline.name.clone()).or_insert_with(find).clone()
+        lock(&self.verdicts).entry(pipeline.name.clone()).or_insert_with(find).clone()
     }
 }
 

@@ -1,28 +1,14 @@
 //! The tokens that work, and what each may call.
 
-use std::collections::HashMap;
-
 use gristmill_proto::Token;
 use gristmill_proto::v1::TokenRole;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, watch};
+use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
-use crate::Parts;
+use crate::record::{Holder, Holders};
 use crate::store::{Result, Store};
-
-/// Whose a token is. An agent's has its runtime's name.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Holder {
-    pub name: String,
-    pub role: TokenRole,
-    pub created: Timestamp,
-    pub expires: Option<Timestamp>,
-}
-
-/// By the tokens' digests.
-pub(crate) type Holders = HashMap<String, Holder>;
 
 /// Who makes a request.
 #[derive(Clone)]
@@ -66,16 +52,6 @@ fn may_call(role: TokenRole, path: &str) -> bool {
     role == Administrator || others.contains(&role)
 }
 
-impl Holder {
-    pub fn new(name: &str, role: TokenRole) -> Self {
-        Self { name: name.to_owned(), role, created: Timestamp::now(), expires: None }
-    }
-
-    fn is_current(&self) -> bool {
-        self.expires.is_none_or(|end| Timestamp::now() < end)
-    }
-}
-
 impl Keyring {
     pub async fn load(store: &Store, given: &[(TokenRole, Token)]) -> Result<Self> {
         let holder = |role: TokenRole| Holder::new(&format!("({role:?})").to_lowercase(), role);
@@ -93,7 +69,8 @@ impl Keyring {
     /// Stores what `change` makes of the tokens, once `then` has succeeded.
     pub async fn change(
         &self,
-        parts: &Parts,
+        store: &Store,
+        end: &CancellationToken,
         change: impl FnOnce(&mut Holders) -> Result<(), Status>,
         then: impl Future<Output = Result<()>>,
     ) -> Result<(), Status> {
@@ -102,8 +79,8 @@ impl Keyring {
         change(&mut holders)?;
         then.await?;
         // A save that fails may have been committed all the same, so it is seen through.
-        while let Err(error) = parts.store.save_tokens(&holders).await {
-            parts.bear(error).await?;
+        while let Err(error) = store.save_tokens(&holders).await {
+            store.pause_for_retry(error, end).await?;
         }
         self.stored.send_replace(holders);
         Ok(())

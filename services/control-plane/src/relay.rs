@@ -14,30 +14,28 @@ use tonic::service::Routes;
 use tonic::transport::Channel;
 use tower::ServiceExt;
 
-use crate::replica::{Replica, Seat};
-
-/// The header that names the replica which has passed a request on.
-pub(crate) const VIA: &str = "gristmill-via";
+use crate::api::VIA;
+use crate::replica::{Leadership, Replica};
 
 pub(crate) fn routes(replica: Arc<Replica>) -> Routes {
     Router::new().fallback(take).with_state(replica).into()
 }
 
 async fn take(State(replica): State<Arc<Replica>>, request: Request) -> Response {
-    let (mut seats, headers) = (replica.seat.subscribe(), request.headers().clone());
-    let filled = seats.wait_for(|seat| !matches!(seat, Seat::Vacant));
+    let (mut changes, headers) = (replica.leadership.subscribe(), request.headers().clone());
+    let filled = changes.wait_for(|leadership| !matches!(leadership, Leadership::Nobody));
     tokio::time::timeout(replica.settings.network.lease, filled).await.map(drop).ok();
-    let seat = seats.borrow_and_update().clone();
-    let answer = match seat {
+    let leadership = changes.borrow_and_update().clone();
+    let answer = match leadership {
         // As a task, so that a caller who hangs up cannot leave a change half made.
-        Seat::Own(_, router) => match tokio::spawn(router.oneshot(request)).await {
+        Leadership::Own(_, router) => match tokio::spawn(router.oneshot(request)).await {
             Ok(Ok(response)) => Ok(response),
             Err(_) => Err("the call crashed; please report it, with the server's log".to_owned()),
         },
         // Only once, since two replicas may for a moment each take the other for the leader.
-        Seat::Elsewhere(dialer, shared) if !headers.contains_key(VIA) => tokio::select! {
+        Leadership::Elsewhere(dialer, shared) if !headers.contains_key(VIA) => tokio::select! {
             answer = pass_on(&replica, &dialer, shared, request) => answer,
-            _ = seats.changed() => Err("the leader has changed".to_owned()),
+            _ = changes.changed() => Err("the leader has changed".to_owned()),
         },
         _ => Err("no replica leads; check the state store".to_owned()),
     };

@@ -14,18 +14,20 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tonic::transport::Channel;
 
+use crate::driver::{self, LeaderState};
+use crate::settings::Settings;
 use crate::store::{Leader, Result, Session, Store};
-use crate::{Parts, Settings, api, chores};
+use crate::{api, timers};
 
 /// A leader that has not reached the store for this many leases lets its workers look elsewhere.
 /// Until then it rides out a restart of the database with their tasks intact.
 const LEASES_CUT_OFF: u32 = 3;
 
-/// Where calls go.
+/// Who leads, and so where calls go.
 #[derive(Clone)]
-pub(crate) enum Seat {
-    Vacant,
-    Own(Arc<Parts>, Router),
+pub(crate) enum Leadership {
+    Nobody,
+    Own(Arc<LeaderState>, Router),
     /// The channel is for the calls that are not streams.
     Elsewhere(Dialer, Channel),
 }
@@ -34,7 +36,7 @@ pub(crate) struct Replica {
     pub store: Store,
     pub settings: Settings,
     registry: &'static Registry,
-    pub seat: watch::Sender<Seat>,
+    pub leadership: watch::Sender<Leadership>,
     /// The workers' streams that it passes on. Once it is closed, it takes no more.
     pub relayed: TaskTracker,
     /// It leaves the lead to others for now.
@@ -43,42 +45,42 @@ pub(crate) struct Replica {
 
 impl Replica {
     pub async fn new(store: Store, settings: Settings, registry: &'static Registry) -> Result<Arc<Self>> {
-        let (seat, relayed) = (watch::Sender::new(Seat::Vacant), TaskTracker::new());
-        let replica = Self { store, settings, registry, seat, relayed, abstains: false.into() };
+        let (leadership, relayed) = (watch::Sender::new(Leadership::Nobody), TaskTracker::new());
+        let replica = Self { store, settings, registry, leadership, relayed, abstains: false.into() };
         if replica.store.session().is_none() {
-            replica.take_seat(replica.store.clone()).await?;
+            replica.take_over(replica.store.clone()).await?;
         }
         Ok(Arc::new(replica))
     }
 
-    pub fn parts(&self) -> Option<Arc<Parts>> {
-        if let Seat::Own(parts, _) = &*self.seat.borrow() { Some(parts.clone()) } else { None }
+    pub fn state(&self) -> Option<Arc<LeaderState>> {
+        if let Leadership::Own(state, _) = &*self.leadership.borrow() { Some(state.clone()) } else { None }
     }
 
-    async fn take_seat(&self, store: Store) -> Result<()> {
-        let parts = Parts::load(store, self.settings.clone(), self.registry).await?;
-        self.set_seat(Seat::Own(parts.clone(), api::router(&parts)));
+    async fn take_over(&self, store: Store) -> Result<()> {
+        let state = driver::take_over(store, self.settings.clone(), self.registry).await?;
+        self.set_leadership(Leadership::Own(state.clone(), api::router(&state)));
         Ok(())
     }
 
-    fn set_seat(&self, seat: Seat) {
-        if let Seat::Own(parts, _) = self.seat.send_replace(seat) {
-            parts.end.cancel();
+    fn set_leadership(&self, leadership: Leadership) {
+        if let Leadership::Own(state, _) = self.leadership.send_replace(leadership) {
+            state.end.cancel();
         }
     }
 
     pub async fn serve(&self, leaving: &CancellationToken) {
         let Some(session) = self.store.session() else {
             self.lead(leaving).await;
-            return self.set_seat(Seat::Vacant);
+            return self.set_leadership(Leadership::Nobody);
         };
         let (leader, changed) = (watch::Sender::new(None), Notify::new());
         tokio::select! {
             never = self.campaign(session, &leader, &changed, leaving) => match never {},
             never = self.listen(session, &changed) => match never {},
-            () = self.fill_seat(session, leader.subscribe(), leaving) => {}
+            () = self.lead_or_follow(session, leader.subscribe(), leaving) => {}
         }
-        self.set_seat(Seat::Vacant);
+        self.set_leadership(Leadership::Nobody);
         timeout(Duration::from_secs(2), session.resign()).await.ok();
     }
 
@@ -97,8 +99,8 @@ impl Replica {
                 (Instant::now(), !leaving.is_cancelled() && !self.abstains.load(Relaxed));
             let answer = timeout(lease * 2, session.campaign(&self.settings.address, may_take_over)).await;
             let leads = matches!(&answer, Ok(Ok(Some(found))) if found.replica == session.name);
-            if let Some(parts) = self.parts() {
-                parts.dispatcher.trust(if leads { asked + lease } else { asked });
+            if let Some(state) = self.state() {
+                state.dispatcher.trust(if leads { asked + lease } else { asked });
             }
             match answer {
                 Ok(Ok(found)) => (last_answer, _) = (asked, publish(found)),
@@ -116,9 +118,9 @@ impl Replica {
         loop {
             if let Ok(mut listener) = session.listen().await {
                 while let Ok(notification) = listener.recv().await {
-                    match (notification.payload(), self.parts()) {
+                    match (notification.payload(), self.state()) {
                         ("", _) => changed.notify_one(),
-                        (replica, Some(parts)) => parts.dispatcher.send_away(|via| via == replica),
+                        (replica, Some(state)) => state.dispatcher.move_workers(|via| via == replica),
                         (_, None) => {}
                     }
                 }
@@ -128,7 +130,7 @@ impl Replica {
     }
 
     /// Leads or follows as `leader` says, until it has left.
-    async fn fill_seat(
+    async fn lead_or_follow(
         &self,
         session: &Session,
         mut leader: watch::Receiver<Option<Leader>>,
@@ -137,7 +139,7 @@ impl Replica {
         let mut last_term = None;
         while !leaving.is_cancelled() {
             let current = leader.borrow_and_update().clone();
-            self.set_seat(Seat::Vacant);
+            self.set_leadership(Leadership::Nobody);
             let role = async {
                 match current {
                     Some(Leader { term, replica, .. }) if replica == session.name => {
@@ -169,7 +171,7 @@ impl Replica {
     }
 
     async fn begin_term(&self, term: i64) -> bool {
-        let loaded = self.take_seat(self.store.in_term(term)).await;
+        let loaded = self.take_over(self.store.in_term(term)).await;
         match &loaded {
             Ok(()) => tracing::info!(term, "this replica leads"),
             Err(error) => {
@@ -180,14 +182,14 @@ impl Replica {
     }
 
     async fn lead(&self, leaving: &CancellationToken) {
-        let Some(parts) = self.parts() else { return };
+        let Some(state) = self.state() else { return };
         let giving_up = async {
             loop {
                 sleep(Duration::from_millis(500)).await;
-                parts.dispatcher.give_up_after(self.settings.network.lease);
+                state.dispatcher.give_up_after(self.settings.network.lease);
             }
         };
-        leaving.run_until_cancelled(futures::future::join(chores::run(&parts), giving_up)).await;
+        leaving.run_until_cancelled(futures::future::join(timers::run(&state), giving_up)).await;
         // Without a successor, the workers' leases may lapse before they find one.
         let has_successor = match self.store.session() {
             Some(session) => {
@@ -195,12 +197,12 @@ impl Replica {
             }
             None => false,
         };
-        parts.hand_over(if has_successor { Duration::ZERO } else { self.settings.drain }).await;
+        state.hand_over(if has_successor { Duration::ZERO } else { self.settings.drain }).await;
     }
 
     async fn follow(&self, session: &Session, address: &str, leaving: &CancellationToken) {
         match self.settings.network.peer(address) {
-            Ok(leader) => self.set_seat(Seat::Elsewhere(leader.clone(), leader.channel(0))),
+            Ok(leader) => self.set_leadership(Leadership::Elsewhere(leader.clone(), leader.channel(0))),
             Err(error) => tracing::error!(error, "the leader cannot be dialled"),
         }
         tracing::info!(leader = address, "this replica follows");

@@ -29,15 +29,15 @@ const PROGRESS: Duration = Duration::from_millis(200);
 const HEAD_START: Duration = Duration::from_secs(3);
 
 /// Takes a stream to its task.
-type Door = mpsc::Sender<(Streaming<WriteRequest>, mpsc::Sender<Result<WriteResponse, Status>>)>;
+type StreamSender = mpsc::Sender<(Streaming<WriteRequest>, mpsc::Sender<Result<WriteResponse, Status>>)>;
 
 /// The tasks that await their stream, by the digests of their passes.
 #[derive(Default)]
-pub(crate) struct Awaited(watch::Sender<HashMap<String, Door>>);
+pub(crate) struct AwaitedStreams(watch::Sender<HashMap<String, StreamSender>>);
 
 struct Service;
 
-pub(crate) fn routes(awaited: Arc<Awaited>) -> Routes {
+pub(crate) fn routes(awaited: Arc<AwaitedStreams>) -> Routes {
     let service = SinkWriterServiceServer::new(Service).max_decoding_message_size(LARGEST_MESSAGE);
     gristmill_proto::guard(Routes::new(service), awaited)
 }
@@ -47,23 +47,23 @@ fn unknown_pass() -> Status {
 }
 
 #[tonic::async_trait]
-impl Authority for Awaited {
-    type Caller = Door;
+impl Authority for AwaitedStreams {
+    type Caller = StreamSender;
 
     async fn admit(
         &self,
         _: &tonic::codegen::http::Method,
         _: &str,
         pass: Option<Token>,
-    ) -> Result<Door, Status> {
-        let (digest, mut doors) = (pass.ok_or_else(unknown_pass)?.digest(), self.0.subscribe());
-        tokio::time::timeout(HEAD_START, doors.wait_for(|doors| doors.contains_key(&digest)))
+    ) -> Result<StreamSender, Status> {
+        let (digest, mut senders) = (pass.ok_or_else(unknown_pass)?.digest(), self.0.subscribe());
+        tokio::time::timeout(HEAD_START, senders.wait_for(|senders| senders.contains_key(&digest)))
             .await
             .map(drop)
             .ok();
-        let mut door = None;
-        self.0.send_modify(|doors| door = doors.remove(&digest));
-        door.ok_or_else(unknown_pass)
+        let mut sender = None;
+        self.0.send_modify(|senders| sender = senders.remove(&digest));
+        sender.ok_or_else(unknown_pass)
     }
 }
 
@@ -73,14 +73,14 @@ pub(crate) async fn receive(
     assignment: &Assignment,
     pass: &str,
 ) -> gristmill_connector_api::Result<Outcome> {
-    let (door, mut arrivals) = mpsc::channel(1);
-    writer.awaited.0.send_modify(|doors| {
-        doors.retain(|_, door| !door.is_closed());
-        doors.insert(Token::new(pass).digest(), door);
+    let (sender, mut arrivals) = mpsc::channel(1);
+    writer.awaited.0.send_modify(|senders| {
+        senders.retain(|_, sender| !sender.is_closed());
+        senders.insert(Token::new(pass).digest(), sender);
     });
     let (requests, responses) = arrivals.recv().await.ok_or_else(misdirected)?;
     let report = |outcome| {
-        let result = TaskResult { key: None, progress: Some(assignment.tally.progress()), outcome };
+        let result = TaskResult { key: None, progress: Some(assignment.tracker.progress()), outcome };
         responses.send(Ok(WriteResponse { result: Some(result) }))
     };
     let reporting = async {
@@ -135,9 +135,9 @@ impl SinkWriterService for Service {
         &self,
         request: Request<Streaming<WriteRequest>>,
     ) -> Result<Response<Self::WriteStream>, Status> {
-        let door = request.extensions().get::<Door>().cloned().ok_or_else(unknown_pass)?;
+        let sender = request.extensions().get::<StreamSender>().cloned().ok_or_else(unknown_pass)?;
         let (responses, outgoing) = mpsc::channel(1);
-        door.send((request.into_inner(), responses)).await.map_err(|_| unknown_pass())?;
+        sender.send((request.into_inner(), responses)).await.map_err(|_| unknown_pass())?;
         Ok(Response::new(ReceiverStream::new(outgoing)))
     }
 }

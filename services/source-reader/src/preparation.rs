@@ -12,7 +12,7 @@ use gristmill_connector_api::{Piece, Pieces, Result};
 
 use crate::spool::Spool;
 
-const PATIENCE: Duration = Duration::from_secs(2);
+const SPOOL_AFTER: Duration = Duration::from_secs(2);
 
 /// Waits for the first rows, and only then starts `prepared`.
 pub(crate) async fn hold(pieces: Pieces, prepared: impl Future<Output = ()>) -> Result<Pieces> {
@@ -22,7 +22,7 @@ pub(crate) async fn hold(pieces: Pieces, prepared: impl Future<Output = ()>) -> 
         first.push(piece);
     }
     let (first, mut prepared) = (stream::iter(first).map(Ok), pin!(prepared));
-    if tokio::time::timeout(PATIENCE, &mut prepared).await.is_ok() {
+    if tokio::time::timeout(SPOOL_AFTER, &mut prepared).await.is_ok() {
         return Ok(first.chain(pieces).boxed());
     }
     let mut spool = Spool::default();

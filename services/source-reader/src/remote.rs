@@ -84,7 +84,7 @@ async fn receive(
         SinkWriterServiceClient::new(connection).max_decoding_message_size(gristmill_proto::LARGEST_MESSAGE);
     let mut responses = client.write(ReceiverStream::new(requests)).await?.into_inner();
     while let Some(result) = responses.message().await?.and_then(|response| response.result) {
-        assignment.tally.update(|totals| *totals = result.progress.unwrap_or_default());
+        assignment.tracker.update(|totals| *totals = result.progress.unwrap_or_default());
         if let Some(outcome) = result.outcome {
             return Ok(outcome);
         }

@@ -4,7 +4,7 @@
 use std::sync::OnceLock;
 use std::time::SystemTime;
 
-use opentelemetry::trace::{SpanContext, SpanId, SpanKind, Status, TraceFlags, TraceId};
+use opentelemetry::trace::{SpanId, SpanKind, Status, TraceFlags, TraceId};
 use opentelemetry::{InstrumentationScope, KeyValue};
 use opentelemetry_otlp::SpanExporter;
 use opentelemetry_sdk::Resource;
@@ -17,22 +17,22 @@ static TRACER: OnceLock<(BatchSpanProcessor, Box<dyn ShouldSample>)> = OnceLock:
 
 /// A span's ids.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Place {
+pub struct SpanContext {
     trace: u128,
     span: u64,
 }
 
 pub struct Span {
     pub name: String,
-    pub place: Place,
-    pub parent: Option<Place>,
+    pub context: SpanContext,
+    pub parent: Option<SpanContext>,
     pub time: std::ops::Range<SystemTime>,
     pub attributes: Vec<(&'static str, String)>,
     /// The code of its failure.
     pub error: Option<String>,
 }
 
-impl Place {
+impl SpanContext {
     /// Of the run or activity run `id`, in the trace of the run `root`.
     pub fn of(root: &str, id: &str) -> Self {
         let [root, id] = [root, id].map(|text| Uuid::try_parse(text).unwrap_or_default());
@@ -74,8 +74,8 @@ pub(crate) fn stop() {
 /// `make` is called only if traces are on.
 pub fn record(make: impl FnOnce() -> Span) {
     let Some((processor, sampler)) = TRACER.get() else { return };
-    let Span { name, place, parent, time, attributes, error } = make();
-    let (trace, kind) = (TraceId::from(place.trace), SpanKind::Internal);
+    let Span { name, context, parent, time, attributes, error } = make();
+    let (trace, kind) = (TraceId::from(context.trace), SpanKind::Internal);
     // Asked as for a root, so that every service decides alike from the trace's id.
     if sampler.should_sample(None, trace, &name, &kind, &[], &[]).decision
         != SamplingDecision::RecordAndSample
@@ -83,9 +83,9 @@ pub fn record(make: impl FnOnce() -> Span) {
         return;
     }
     processor.on_end(SpanData {
-        span_context: SpanContext::new(
+        span_context: opentelemetry::trace::SpanContext::new(
             trace,
-            place.span.into(),
+            context.span.into(),
             TraceFlags::SAMPLED,
             false,
             Default::default(),
@@ -110,9 +110,9 @@ fn a_ratio_sampler_keeps_its_share_of_runs() {
     let sampler = opentelemetry_sdk::trace::Sampler::TraceIdRatioBased(0.25);
     let kept = (0u32..2000).filter(|seed| {
         let id = Uuid::new_v5(&Uuid::nil(), &seed.to_le_bytes()).to_string();
-        let place = Place::of(&id, &id);
-        assert_eq!(Place::from_traceparent(&place.traceparent()), Some(place));
-        sampler.should_sample(None, place.trace.into(), "", &SpanKind::Internal, &[], &[]).decision
+        let context = SpanContext::of(&id, &id);
+        assert_eq!(SpanContext::from_traceparent(&context.traceparent()), Some(context));
+        sampler.should_sample(None, context.trace.into(), "", &SpanKind::Internal, &[], &[]).decision
             == SamplingDecision::RecordAndSample
     });
     assert!((400..600).contains(&kept.count()));

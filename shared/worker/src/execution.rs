@@ -11,7 +11,7 @@ use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{Role, TaskResult};
-use gristmill_telemetry::{Place, Span};
+use gristmill_telemetry::{Span, SpanContext};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
@@ -66,15 +66,15 @@ impl Execution {
         self.assignment.access = Arc::new(self.assignment.access.for_task(work));
         let (task, started) = (&self.assignment.task, SystemTime::now());
         let (activity, key) =
-            (Place::from_traceparent(&task.traceparent), task.key.clone().unwrap_or_default());
-        let scope = activity.map_or(tracing::Span::none(), |place| place.log_scope(&task.run_id));
+            (SpanContext::from_traceparent(&task.traceparent), task.key.clone().unwrap_or_default());
+        let scope = activity.map_or(tracing::Span::none(), |context| context.log_scope(&task.run_id));
         let outcome = self.assignment.redacted(self.outcome().instrument(scope.clone()).await);
         let error = if let Outcome::Failure(failure) = &outcome { Some(failure.code.clone()) } else { None };
         tracing::debug!(parent: &scope, step = self.name(), task = key.id, attempt = key.attempt, error, "a task ended");
         if let Some(activity) = activity {
             gristmill_telemetry::record(|| Span {
                 name: self.name().to_owned(),
-                place: activity.sibling(),
+                context: activity.sibling(),
                 parent: Some(activity),
                 time: started..SystemTime::now(),
                 attributes: vec![
@@ -86,7 +86,7 @@ impl Execution {
         }
         TaskResult {
             key: Some(key),
-            progress: Some(self.assignment.tally.progress()),
+            progress: Some(self.assignment.tracker.progress()),
             outcome: Some(outcome),
         }
     }

@@ -10,10 +10,10 @@ use gristmill_proto::{Connection, LARGEST_MESSAGE};
 use tonic::{Code, Status};
 use uuid::Uuid;
 
-use crate::Post;
+use crate::WorkerProcess;
 
 pub(crate) struct RemotePageStore {
-    pub post: Post,
+    pub process: WorkerProcess,
     pub key: Option<TaskKey>,
     /// Each call is on a new connection, which may reach another replica.
     pub calls: AtomicUsize,
@@ -27,7 +27,8 @@ impl std::fmt::Debug for RemotePageStore {
 
 impl RemotePageStore {
     fn client(&self) -> WorkerServiceClient<Connection> {
-        let connection = self.post.control_plane.connect(&self.post.token, self.calls.fetch_add(1, Relaxed));
+        let connection =
+            self.process.control_plane.connect(&self.process.token, self.calls.fetch_add(1, Relaxed));
         WorkerServiceClient::new(connection).max_decoding_message_size(LARGEST_MESSAGE)
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures::future::{self, BoxFuture, FutureExt, OptionFuture, TryFutureExt};
 use futures::stream::{BoxStream, StreamExt};
-use gristmill_agent::{ALL_ROLES, Agent, Post, Runtime};
+use gristmill_agent::{ALL_ROLES, Agent, Runtime, WorkerProcess};
 use gristmill_control_plane::{ControlPlane, Location, Mode, Settings};
 use gristmill_credentials::Access;
 use gristmill_proto::v1::{self, TokenRole};
@@ -74,13 +74,13 @@ pub async fn run(arguments: Serve) -> Outcome {
     );
 
     let access = Arc::new(Access::only(arguments.folders.clone(), arguments.variables.clone()));
-    let post = Post { control_plane: dialer, token, access, leaving: leaving.clone(), attached };
+    let process = WorkerProcess { control_plane: dialer, token, access, leaving: leaving.clone(), attached };
     // A control plane outlasts the workers in its own process, which cannot move.
     let (drain, handing_over) = (Duration::from_secs(arguments.drain.into()), CancellationToken::new());
     let workers = async {
         let given_up = leaving.cancelled().then(|()| tokio::time::sleep(drain));
         tokio::select! {
-            ended = agent.run(post) => ended?,
+            ended = agent.run(process) => ended?,
             () = given_up => tracing::warn!("some tasks have outlasted the drain, and count as lost"),
         }
         leaving.cancelled().await;

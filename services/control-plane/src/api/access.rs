@@ -7,9 +7,9 @@ use gristmill_proto::v1::{self, TokenRole};
 use jiff::SignedDuration;
 use tonic::{Request, Response, Status};
 
-use super::{Api, Reply, caller_of, page_size, turn_page};
-use crate::keyring::{Holder, Holders};
-use crate::run::wire_time;
+use super::{Api, Reply, caller_of, cut_page, page_size};
+use crate::record::wire_time;
+use crate::record::{Holder, Holders};
 use crate::store::AuditEntry;
 
 const LONGEST_NAME: usize = 128;
@@ -66,7 +66,7 @@ impl AccessService for Api {
             holders.insert(Token::new(&token).digest(), holder.clone());
             Ok(())
         };
-        self.0.keyring.change(&self.0, add, self.audit(&caller, "CreateToken", "", &request.name)).await?;
+        self.change_tokens(add, self.audit(&caller, "CreateToken", "", &request.name)).await?;
         Ok(Response::new(v1::CreateTokenResponse { info: Some(view(holder)), token }))
     }
 
@@ -86,7 +86,7 @@ impl AccessService for Api {
             0 => Err(Status::not_found(format!("There is no token '{name}'. See gristmill tokens list."))),
             _ => Ok(()),
         };
-        self.0.keyring.change(&self.0, remove, self.audit(&caller, "RevokeToken", "", name)).await?;
+        self.change_tokens(remove, self.audit(&caller, "RevokeToken", "", name)).await?;
         Ok(Response::new(v1::RevokeTokenResponse {}))
     }
 
@@ -96,7 +96,7 @@ impl AccessService for Api {
     ) -> Reply<v1::ListAuditEntriesResponse> {
         let size = page_size(request.get_ref().page_size);
         let mut found = self.0.store.audit_entries(&request.get_ref().page_token, size + 1).await?;
-        let next_page_token = turn_page(&mut found, size, |entry| &entry.id);
+        let next_page_token = cut_page(&mut found, size, |entry| &entry.id);
         let entries =
             found.into_iter().map(|AuditEntry { time, actor, action, factory, subject, .. }| {
                 v1::AuditEntry { time: Some(wire_time(time)), actor, action, factory, subject }

@@ -8,18 +8,18 @@ use axum::extract::{DefaultBodyLimit, Path, State};
 use axum::http::StatusCode;
 use axum::routing::post;
 
-use crate::Parts;
+use crate::driver::LeaderState;
 
 /// As for any activity's output.
 const LARGEST_BODY: usize = 4 << 20;
 
-pub(super) fn add_to(router: Router, parts: &Arc<Parts>) -> Router {
-    let route = post(take).with_state(parts.clone()).layer(DefaultBodyLimit::max(LARGEST_BODY));
+pub(super) fn add_to(router: Router, leader: &Arc<LeaderState>) -> Router {
+    let route = post(take).with_state(leader.clone()).layer(DefaultBodyLimit::max(LARGEST_BODY));
     router.route("/callbacks/{run}/{position}/{token}", route)
 }
 
 async fn take(
-    State(parts): State<Arc<Parts>>,
+    State(leader): State<Arc<LeaderState>>,
     Path((run, position, token)): Path<(String, usize, String)>,
     body: Bytes,
 ) -> (StatusCode, &'static str) {
@@ -28,9 +28,9 @@ async fn take(
     let Ok(body) = parsed else {
         return (StatusCode::BAD_REQUEST, "The body must be a JSON object, or empty.\n");
     };
-    match parts.live.call_back(&run, position, token, body).await {
+    match leader.runs.call_back(&run, position, token, body).await {
         true => (StatusCode::OK, ""),
-        false if parts.live.is_suspended() || parts.end.is_cancelled() => {
+        false if leader.runs.is_suspended() || leader.end.is_cancelled() => {
             (StatusCode::SERVICE_UNAVAILABLE, "The control plane is stopping. Call again.\n")
         }
         false => (StatusCode::NOT_FOUND, "No WebHook waits for this call. It may have ended.\n"),

@@ -12,8 +12,8 @@ use super::{Api, Reply, caller_of, factory_name, problems};
 use crate::catalog::Version;
 use crate::keyring::Caller;
 use crate::store::Mode;
-use crate::triggers::Turn;
-use crate::{run, triggers};
+use crate::triggers::TriggerLock;
+use crate::{record, triggers};
 
 impl Api {
     /// Publishes `sources`, unless they have problems.
@@ -22,10 +22,10 @@ impl Api {
         caller: &Caller,
         name: &str,
         sources: Sources,
-        turn: &Turn<'_>,
+        trigger_lock: &TriggerLock<'_>,
     ) -> Result<v1::PublishResponse, Status> {
-        let parts = &self.0;
-        let is_server = parts.store.mode() == Mode::Server;
+        let leader = &self.0;
+        let is_server = leader.store.mode() == Mode::Server;
         let version = Version::new(is_server.then(|| Uuid::new_v4().to_string()), sources, self.0.registry);
         let mut response = v1::PublishResponse::default();
         // `gristmill run` needs only its own pipeline to be sound, which starting it checks.
@@ -46,16 +46,16 @@ impl Api {
             }
             let blocked = report.pipelines.iter().filter(|pipeline| !pipeline.obstacles().is_empty());
             response.unsupported_pipelines = blocked.map(|pipeline| pipeline.name.clone()).collect();
-            let old = parts.catalog.current(&parts.store, name).await?;
+            let old = leader.catalog.current(&leader.store, name).await?;
             compare(old.as_ref().map(|old| &old.sources), &version.sources, &mut response);
             self.audit(caller, "Publish", name, version.id.as_deref().unwrap_or_default()).await?;
-            turn.before_publishing(name, jiff::Timestamp::now()).await?;
+            trigger_lock.before_publishing(name, jiff::Timestamp::now()).await?;
         }
-        parts.catalog.publish(&parts.store, name, version).await?;
+        leader.catalog.publish(&leader.store, name, version).await?;
         if is_server {
             // This also forgets the triggers that are gone.
-            turn.fire(jiff::Timestamp::now()).await?;
-            parts.triggers.wake.notify_one();
+            trigger_lock.fire(jiff::Timestamp::now()).await?;
+            leader.wake_triggers.notify_one();
         }
         Ok(response)
     }
@@ -114,7 +114,7 @@ impl CatalogService for Api {
             files: files.into_iter().map(file).collect(),
             overrides: overrides.map(file),
         };
-        self.replace(&caller, factory_name(&factory), sources, &triggers::turn(&self.0).await)
+        self.replace(&caller, factory_name(&factory), sources, &triggers::lock(&self.0).await)
             .await
             .map(Response::new)
     }
@@ -139,7 +139,7 @@ impl CatalogService for Api {
             v1::Pipeline {
                 name: pipeline.name.clone(),
                 parameters: parameters.collect(),
-                outline: run::outline(pipeline),
+                outline: record::outline(pipeline),
                 problems: problems(&verdict.obstacles()),
                 notes: problems(verdict.notes.iter().filter(|note| !note.stops_a_run())),
             }

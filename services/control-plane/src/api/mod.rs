@@ -3,12 +3,13 @@
 mod access;
 mod callbacks;
 mod catalog;
-mod errands;
 mod json;
 mod monitor;
-mod pace;
+mod probes;
+mod rate_limit;
 mod reruns;
 mod rest;
+mod router;
 mod runs;
 mod runtimes;
 mod triggers;
@@ -16,69 +17,21 @@ mod workers;
 
 use std::sync::Arc;
 
-use axum::http::Method;
-use gristmill_proto::v1::access_service_server::AccessServiceServer;
-use gristmill_proto::v1::catalog_service_server::CatalogServiceServer;
-use gristmill_proto::v1::run_service_server::RunServiceServer;
-use gristmill_proto::v1::runtime_service_server::RuntimeServiceServer;
-use gristmill_proto::v1::trigger_service_server::TriggerServiceServer;
-use gristmill_proto::v1::worker_service_server::WorkerServiceServer;
-use gristmill_proto::{Authority, LARGEST_MESSAGE, Token, v1};
-use tonic::service::Routes;
+use gristmill_proto::v1;
+pub(crate) use router::router;
 use tonic::{Request, Status};
+pub(crate) use workers::VIA;
 
 use crate::catalog::Version;
+use crate::driver::LeaderState;
 use crate::keyring::Caller;
-use crate::store::{AuditEntry, Mode};
-use crate::{Error, Parts};
+use crate::record::Holders;
+use crate::store::{AuditEntry, Error, Mode};
 
 type Reply<T> = Result<tonic::Response<T>, Status>;
 
 #[derive(Clone)]
-struct Api(Arc<Parts>);
-
-pub(crate) fn router(parts: &Arc<Parts>) -> axum::Router {
-    let api = Api(parts.clone());
-    let routes =
-        Routes::new(CatalogServiceServer::new(api.clone()).max_decoding_message_size(LARGEST_MESSAGE))
-            .add_service(WorkerServiceServer::new(api.clone()).max_decoding_message_size(LARGEST_MESSAGE))
-            .add_service(AccessServiceServer::new(api.clone()))
-            .add_service(RuntimeServiceServer::new(api.clone()))
-            .add_service(TriggerServiceServer::new(api.clone()))
-            .add_service(RunServiceServer::new(api.clone()));
-    let router = routes.into_axum_router().layer(axum::middleware::from_fn(json::transcode));
-    let router =
-        monitor::add_to(callbacks::add_to(router, parts)).fallback_service(rest::service(api.clone()));
-    gristmill_proto::guard(
-        router.into(),
-        Arc::new(Gate(api, parts.settings.requests_per_minute.map(pace::Pace::new))),
-    )
-    .into_axum_router()
-}
-
-struct Gate(Api, Option<pace::Pace>);
-
-#[tonic::async_trait]
-impl Authority for Gate {
-    /// The monitor's own files have none. Nor has a callback: its path holds a token, which its run checks.
-    type Caller = Option<Caller>;
-
-    async fn admit(
-        &self,
-        method: &Method,
-        path: &str,
-        token: Option<Token>,
-    ) -> Result<Option<Caller>, Status> {
-        if path.starts_with("/callbacks/") || monitor::has(path) {
-            return Ok(None);
-        }
-        let Self(Api(parts), pace) = self;
-        let caller = parts.keyring.admit(rest::equivalent(method, path).unwrap_or(path), token)?;
-        // A worker is never held back, since its runs would fail.
-        let mut paced = pace.iter().filter(|_| !path.starts_with("/gristmill.v1.WorkerService/"));
-        paced.try_for_each(|pace| pace.admit(&caller.holder)).map(|()| Some(caller))
-    }
-}
+struct Api(Arc<LeaderState>);
 
 /// A body of JSON, up to the size that Azure allows.
 async fn read_body(body: axum::body::Body) -> Result<axum::body::Bytes, Status> {
@@ -106,7 +59,7 @@ fn page_size(wanted: u32) -> u32 {
 }
 
 /// Cuts a page that was read with one item more, and gives the token of the next.
-fn turn_page<T>(items: &mut Vec<T>, size: u32, id: impl Fn(&T) -> &String) -> String {
+fn cut_page<T>(items: &mut Vec<T>, size: u32, id: impl Fn(&T) -> &String) -> String {
     let more = items.len() > size as usize;
     items.truncate(size as usize);
     items.last().filter(|_| more).map(id).cloned().unwrap_or_default()
@@ -124,6 +77,14 @@ fn problems<'a>(found: impl IntoIterator<Item = &'a gristmill_definitions::Probl
 }
 
 impl Api {
+    async fn change_tokens(
+        &self,
+        change: impl FnOnce(&mut Holders) -> Result<(), Status>,
+        audit: impl Future<Output = Result<(), Error>>,
+    ) -> Result<(), Status> {
+        self.0.keyring.change(&self.0.store, &self.0.end, change, audit).await
+    }
+
     /// Comes before the action, so that nothing takes effect unrecorded.
     async fn audit(&self, caller: &Caller, action: &str, factory: &str, subject: &str) -> Result<(), Error> {
         if self.0.store.mode() == Mode::OneProcess {

@@ -12,43 +12,44 @@ use uuid::Uuid;
 
 use super::runs::{MANUAL, by_hand, unknown};
 use super::{Api, problems};
+use crate::driver::{self, Launch, Rerun, RerunError};
 use crate::keyring::Caller;
-use crate::run::{self, Hindrance, Launch, Rerun, Run};
-use crate::store::{Changes, Error};
+use crate::record::{Changes, Run};
+use crate::store::Error;
 use crate::triggers;
 
 /// How long a request waits for a child that is being cancelled.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
-enum Setback {
+enum Refusal {
     /// It may be tried again once this run has ended.
     Awaits(String),
     Final(Status),
 }
 
-impl From<Status> for Setback {
+impl From<Status> for Refusal {
     fn from(status: Status) -> Self {
         Self::Final(status)
     }
 }
 
-impl From<Error> for Setback {
+impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Self::Final(error.into())
     }
 }
 
-impl From<Hindrance> for Setback {
-    fn from(hindrance: Hindrance) -> Self {
-        match hindrance {
-            Hindrance::Awaits(id) => Self::Awaits(id),
-            Hindrance::Refused(message) => Status::failed_precondition(message).into(),
-            Hindrance::Store(error) => error.into(),
+impl From<RerunError> for Refusal {
+    fn from(error: RerunError) -> Self {
+        match error {
+            RerunError::Awaits(id) => Self::Awaits(id),
+            RerunError::Refused(message) => Status::failed_precondition(message).into(),
+            RerunError::Store(error) => error.into(),
         }
     }
 }
 
-fn refused(obstacle: &str) -> Setback {
+fn refused(obstacle: &str) -> Refusal {
     Status::failed_precondition(format!("This run {obstacle}.")).into()
 }
 
@@ -69,35 +70,35 @@ impl Api {
         caller: &Caller,
         request: &RerunRequest,
     ) -> Result<RerunResponse, Status> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match self.try_rerun(caller, request).await {
                 Ok(response) => return Ok(response),
-                Err(Setback::Final(status)) => return Err(status),
-                Err(Setback::Awaits(id)) if Instant::now() >= deadline => {
+                Err(Refusal::Final(status)) => return Err(status),
+                Err(Refusal::Awaits(id)) if Instant::now() >= deadline => {
                     let message = format!("The run {id} is still stopping. Try again once it has ended.");
                     return Err(Status::failed_precondition(message));
                 }
-                Err(Setback::Awaits(id)) => _ = timeout_at(deadline, self.0.live.await_end(&id)).await,
+                Err(Refusal::Awaits(id)) => _ = timeout_at(deadline, self.0.runs.await_end(&id)).await,
             }
         }
     }
 
-    async fn try_rerun(&self, caller: &Caller, request: &RerunRequest) -> Result<RerunResponse, Setback> {
-        let (RerunRequest { run_id, from_start, from_activity, new_group, from_failure }, parts) =
+    async fn try_rerun(&self, caller: &Caller, request: &RerunRequest) -> Result<RerunResponse, Refusal> {
+        let (RerunRequest { run_id, from_start, from_activity, new_group, from_failure }, leader) =
             (request, &self.0);
-        let turn = triggers::turn(parts).await;
+        let trigger_lock = triggers::lock(leader).await;
         // A window's retry that is due is then on record.
-        turn.fire(Timestamp::now()).await?;
-        let _alone = parts.live.rerunning.lock().await;
-        let earlier = parts.store.load(run_id, true).await?.ok_or_else(|| unknown(run_id))?;
+        trigger_lock.fire(Timestamp::now()).await?;
+        let _alone = leader.runs.rerunning.lock().await;
+        let earlier = leader.store.load(run_id, true).await?.ok_or_else(|| unknown(run_id))?;
         let (old, id, mut changes) = (earlier.record.clone(), Uuid::new_v4().to_string(), Changes::default());
         if !old.status.has_ended() && !new_group {
             return Err(refused("has not ended. Wait for it, or cancel it"));
         } else if old.definitions.is_none() {
             return Err(refused("belonged to a 'gristmill run'. Run that again"));
         } else if !new_group {
-            changes.superseded = run::latest(parts, &parts.store.group_of(&old).await?).await?;
+            changes.superseded = driver::latest(leader, &leader.store.group_of(&old).await?).await?;
             match changes.superseded.first() {
                 Some(latest) if latest.id == old.id => {}
                 Some(latest) => {
@@ -109,7 +110,7 @@ impl Api {
                 }
                 None => return Err(refused("has been rerun already, by a run that has since been deleted")),
             }
-            changes.trigger = turn.reopened(&old, &id).await?;
+            changes.trigger = trigger_lock.reopened(&old, &id).await?;
         }
         let version = self.version(&old.factory).await?;
         let pipeline = version.factory.pipeline(&old.pipeline).map_err(Status::not_found)?;
@@ -130,11 +131,11 @@ impl Api {
         };
         let arguments = triggers::arguments_of_refused(&version, &earlier)
             .unwrap_or_else(|| Ok(arguments(pipeline, &earlier)));
-        let mut run = match arguments.and_then(|arguments| launch.prepare(parts, &version, &arguments).run) {
+        let mut run = match arguments.and_then(|arguments| launch.prepare(leader, &version, &arguments).run) {
             Ok(run) => run,
             Err(found) => return Ok(RerunResponse { run: None, problems: problems(&found) }),
         };
-        let mut rerun = Rerun::new(parts, &version);
+        let mut rerun = Rerun::new(leader, &version);
         if !new_group {
             (run.record.group_id, run.record.callers, run.record.call) =
                 (old.group_id, old.callers, old.call);
@@ -143,7 +144,7 @@ impl Api {
             }
         }
         self.audit(caller, "Rerun", &old.factory, &run.record.id).await?;
-        let record = rerun.start(run, changes).await?;
+        let record = driver::start_all(leader, &version, rerun.finish(run, changes)).await?;
         Ok(RerunResponse { run: Some(record.view()), problems: Vec::new() })
     }
 }

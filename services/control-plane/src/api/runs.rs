@@ -12,9 +12,10 @@ use tokio::sync::watch;
 use tonic::{Request, Response, Status};
 use uuid::Uuid;
 
-use super::{Api, Reply, caller_of, factory_name, page_size, problems, turn_page};
-use crate::run::{self, Launch, RunRecord};
-use crate::store::{Changes, Column, Error, Operand, Search, Test};
+use super::{Api, Reply, caller_of, cut_page, factory_name, page_size, problems};
+use crate::driver::{self, Launch};
+use crate::record::{Changes, RunRecord};
+use crate::store::{Column, Error, Operand, Search, Test};
 
 pub(super) const MANUAL: &str = "Manual";
 
@@ -75,12 +76,12 @@ fn changes(mut view: watch::Receiver<PipelineRun>) -> impl Stream<Item = Pipelin
 impl Api {
     /// The stored run, with the progress that only its driver knows.
     async fn find(&self, id: &str, details_of: Option<&str>) -> Result<PipelineRun, Status> {
-        let mut live = self.0.live.watch(id).and_then(|view| {
+        let mut runs = self.0.runs.watch(id).and_then(|view| {
             let view = view.borrow();
             (!view.status().has_ended()).then(|| view.clone())
         });
         if let Some(wanted) = details_of
-            && let Some(mut run) = live.take()
+            && let Some(mut run) = runs.take()
         {
             if let Some(position) = run.activity_runs.iter().position(|one| one.activity_run_id == wanted) {
                 let chosen = &mut run.activity_runs[position];
@@ -89,12 +90,12 @@ impl Api {
             return Ok(run);
         }
         let (run, details) = self.0.store.load_shown(id, details_of).await?.ok_or_else(|| unknown(id))?;
-        let (mut run, mut live) = (run.view(false), live.into_iter().flat_map(|run| run.activity_runs));
+        let (mut run, mut runs) = (run.view(false), runs.into_iter().flat_map(|run| run.activity_runs));
         for (stored, details) in run.activity_runs.iter_mut().zip(details) {
-            if let Some(live) =
-                live.next().filter(|live| !stored.status().has_ended() && !live.status().has_ended())
+            if let Some(runs) =
+                runs.next().filter(|runs| !stored.status().has_ended() && !runs.status().has_ended())
             {
-                *stored = live;
+                *stored = runs;
             }
             (stored.input_json, stored.output_json) = details;
         }
@@ -106,7 +107,7 @@ impl Api {
         let size = search.limit;
         search.limit += 1;
         let mut records = self.0.store.search(&search).await?;
-        let next = turn_page(&mut records, size, |record| &record.id);
+        let next = cut_page(&mut records, size, |record| &record.id);
         Ok((records, next))
     }
 
@@ -153,7 +154,7 @@ impl RunService for Api {
             Ok(run) => {
                 let wanted = run.record.clone();
                 self.audit(&caller, "StartRun", factory, &wanted.id).await?;
-                let record = run::start(&self.0, version.clone(), run, Changes::default()).await?;
+                let record = driver::start(&self.0, version.clone(), run, Changes::default()).await?;
                 response.started_earlier = record.invoked_by.id != wanted.invoked_by.id;
                 if (&record.pipeline, &record.parameters) != (&wanted.pipeline, &wanted.parameters) {
                     let message = format!(
@@ -200,7 +201,7 @@ impl RunService for Api {
 
     async fn watch_run(&self, request: Request<v1::WatchRunRequest>) -> Reply<Self::WatchRunStream> {
         let id = &request.get_ref().run_id;
-        let views = match self.0.live.watch(id) {
+        let views = match self.0.runs.watch(id) {
             Some(view) => changes(view).boxed(),
             None => stream::iter([self.find_ended(id, None).await?]).boxed(),
         };
@@ -228,11 +229,11 @@ impl RunService for Api {
 
     async fn cancel_run(&self, request: Request<v1::CancelRunRequest>) -> Reply<v1::CancelRunResponse> {
         let (id, details_of) = (&request.get_ref().run_id, request.get_ref().details_of.as_deref());
-        let run = match self.0.live.watch(id) {
+        let run = match self.0.runs.watch(id) {
             Some(mut view) => {
                 let factory = view.borrow().factory.clone();
                 self.audit(&caller_of(&request)?, "CancelRun", &factory, id).await?;
-                self.0.live.cancel(id);
+                self.0.runs.cancel(id);
                 view.wait_for(|run| run.status() == v1::Status::Canceling || run.status().has_ended())
                     .await
                     .map(drop)

@@ -9,7 +9,7 @@ use tonic::{Request, Response, Status};
 
 use super::access::{check_name, mint};
 use super::{Api, Reply, caller_of};
-use crate::keyring::{Holder, Holders};
+use crate::record::{Holder, Holders};
 
 fn is_key_of(holder: &Holder, runtime: &str) -> bool {
     holder.role == TokenRole::Agent && same_name(&holder.name, runtime)
@@ -51,7 +51,7 @@ impl RuntimeService for Api {
             add_key(holders, name, &key);
             Ok(())
         };
-        self.0.keyring.change(&self.0, create, self.audit(&caller, "CreateRuntimeKey", "", name)).await?;
+        self.change_tokens(create, self.audit(&caller, "CreateRuntimeKey", "", name)).await?;
         Ok(Response::new(v1::CreateRuntimeKeyResponse { key }))
     }
 
@@ -65,7 +65,7 @@ impl RuntimeService for Api {
         let rotate = |holders: &mut Holders| {
             end_keys(holders, name, end.unwrap_or(Timestamp::MAX)).map(|()| add_key(holders, name, &key))
         };
-        self.0.keyring.change(&self.0, rotate, self.audit(&caller, "RotateRuntimeKey", "", name)).await?;
+        self.change_tokens(rotate, self.audit(&caller, "RotateRuntimeKey", "", name)).await?;
         Ok(Response::new(v1::RotateRuntimeKeyResponse { key }))
     }
 
@@ -75,7 +75,7 @@ impl RuntimeService for Api {
     ) -> Reply<v1::RevokeRuntimeKeysResponse> {
         let (caller, name) = (caller_of(&request)?, &request.get_ref().name);
         let revoke = |holders: &mut Holders| end_keys(holders, name, Timestamp::UNIX_EPOCH);
-        self.0.keyring.change(&self.0, revoke, self.audit(&caller, "RevokeRuntimeKeys", "", name)).await?;
+        self.change_tokens(revoke, self.audit(&caller, "RevokeRuntimeKeys", "", name)).await?;
         Ok(Response::new(v1::RevokeRuntimeKeysResponse {}))
     }
 }

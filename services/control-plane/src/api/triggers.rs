@@ -7,10 +7,11 @@ use jiff::Timestamp;
 use tonic::{Request, Response, Status};
 
 use super::{Api, Reply, caller_of, factory_name, problems};
-use crate::run::wire_time;
-use crate::triggers::{self, State};
+use crate::record::TriggerState;
+use crate::record::wire_time;
+use crate::triggers;
 
-fn view(trigger: &Trigger, state: &State) -> v1::Trigger {
+fn view(trigger: &Trigger, state: &TriggerState) -> v1::Trigger {
     v1::Trigger {
         name: trigger.name.clone(),
         r#type: trigger.kind.clone(),
@@ -43,7 +44,7 @@ impl TriggerService for Api {
         &self,
         request: Request<v1::StartTriggerRequest>,
     ) -> Reply<v1::StartTriggerResponse> {
-        let (name, turn) = (factory_name(&request.get_ref().factory), triggers::turn(&self.0).await);
+        let (name, trigger_lock) = (factory_name(&request.get_ref().factory), triggers::lock(&self.0).await);
         let version = self.version(name).await?;
         let factory = &version.factory;
         let trigger = factory.trigger(&request.get_ref().name).map_err(Status::not_found)?;
@@ -60,7 +61,7 @@ impl TriggerService for Api {
             )));
         }
         self.audit(&caller_of(&request)?, "StartTrigger", name, &trigger.name).await?;
-        let state = turn.switch(name, trigger, true, Timestamp::now()).await?;
+        let state = trigger_lock.switch(name, trigger, true, Timestamp::now()).await?;
         Ok(Response::new(v1::StartTriggerResponse {
             trigger: Some(view(trigger, &state)),
             problems: Vec::new(),
@@ -68,11 +69,11 @@ impl TriggerService for Api {
     }
 
     async fn stop_trigger(&self, request: Request<v1::StopTriggerRequest>) -> Reply<v1::StopTriggerResponse> {
-        let (name, turn) = (factory_name(&request.get_ref().factory), triggers::turn(&self.0).await);
+        let (name, trigger_lock) = (factory_name(&request.get_ref().factory), triggers::lock(&self.0).await);
         let version = self.version(name).await?;
         let trigger = version.factory.trigger(&request.get_ref().name).map_err(Status::not_found)?;
         self.audit(&caller_of(&request)?, "StopTrigger", name, &trigger.name).await?;
-        let state = turn.switch(name, trigger, false, Timestamp::now()).await?;
+        let state = trigger_lock.switch(name, trigger, false, Timestamp::now()).await?;
         Ok(Response::new(v1::StopTriggerResponse { trigger: Some(view(trigger, &state)) }))
     }
 }

@@ -14,10 +14,12 @@ use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Api, Reply, caller_of};
-use crate::Parts;
-use crate::keyring::Holder;
-use crate::relay::VIA;
-use crate::store::Shelf;
+use crate::driver::LeaderState;
+use crate::record::Holder;
+use crate::record::PageScope;
+
+/// The header that names the replica which has passed a request on.
+pub(crate) const VIA: &str = "gristmill-via";
 
 /// The runtime whose tasks a token reaches. Only an administrator's reaches all.
 fn runtime_of(holder: &Holder) -> Option<&str> {
@@ -43,8 +45,8 @@ fn confine(hello: &mut Hello, holder: &Holder) -> Result<(), Status> {
 }
 
 /// Ends when the worker has gone, or has been silent for its whole lease.
-async fn listen(parts: &Parts, worker: u64, mut incoming: Streaming<AttachRequest>) {
-    let (dispatcher, lease) = (&parts.dispatcher, parts.settings.network.lease);
+async fn listen(leader: &LeaderState, worker: u64, mut incoming: Streaming<AttachRequest>) {
+    let (dispatcher, lease) = (&leader.dispatcher, leader.settings.network.lease);
     dispatcher.renew(worker, lease);
     while let Ok(Ok(Some(request))) = tokio::time::timeout(lease, incoming.message()).await {
         match request.message {
@@ -59,17 +61,18 @@ async fn listen(parts: &Parts, worker: u64, mut incoming: Streaming<AttachReques
                 }
             }
             Some(Message::Result(result)) => dispatcher.receive(worker, result),
-            Some(Message::Leaving(_)) => dispatcher.dismiss(worker),
+            Some(Message::Leaving(_)) => dispatcher.drain(worker),
             Some(Message::Hello(_)) | None => {}
         }
     }
 }
 
 impl Api {
-    fn shelf<T>(&self, request: &Request<T>, key: &Option<TaskKey>) -> Result<Shelf, Status> {
+    fn page_scope<T>(&self, request: &Request<T>, key: &Option<TaskKey>) -> Result<PageScope, Status> {
         let holder = caller_of(request)?.holder;
-        let shelf = key.as_ref().and_then(|key| self.0.dispatcher.shelf(key, runtime_of(&holder)));
-        shelf.ok_or_else(|| Status::permission_denied("No worker of this token's runtime has that task."))
+        let page_scope = key.as_ref().and_then(|key| self.0.dispatcher.page_scope(key, runtime_of(&holder)));
+        page_scope
+            .ok_or_else(|| Status::permission_denied("No worker of this token's runtime has that task."))
     }
 }
 
@@ -89,18 +92,18 @@ impl WorkerService for Api {
             return Err(Status::invalid_argument("The first message must be Hello."));
         };
         confine(&mut hello, &caller.holder)?;
-        let (parts, role, node) = (self.0.clone(), hello.role(), hello.node.clone());
+        let (leader, role, node) = (self.0.clone(), hello.role(), hello.node.clone());
         let (outbox, outgoing) = mpsc::unbounded_channel();
-        let worker = parts.dispatcher.attach(hello, via, outbox);
+        let worker = leader.dispatcher.attach(hello, via, outbox);
         let worker = worker.ok_or_else(|| Status::unavailable("the control plane is stopping"))?;
         tokio::spawn(async move {
             tokio::select! {
-                () = listen(&parts, worker, incoming) => {}
-                () = parts.keyring.end_of(&caller) => {}
-                () = parts.end.cancelled() => {}
+                () = listen(&leader, worker, incoming) => {}
+                () = leader.keyring.end_of(&caller) => {}
+                () = leader.end.cancelled() => {}
             }
             tracing::info!(?role, node, "a worker left");
-            parts.dispatcher.detach(worker);
+            leader.dispatcher.detach(worker);
         });
         let responses = UnboundedReceiverStream::new(outgoing)
             .map(|message| Ok(AttachResponse { message: Some(message) }));
@@ -109,13 +112,13 @@ impl WorkerService for Api {
 
     async fn put_page(&self, request: Request<PutPageRequest>) -> Reply<PutPageResponse> {
         let PutPageRequest { key, id, page } = request.get_ref();
-        self.0.store.put_page(&self.shelf(&request, key)?, id, page).await?;
+        self.0.store.put_page(&self.page_scope(&request, key)?, id, page).await?;
         Ok(Response::new(PutPageResponse {}))
     }
 
     async fn get_page(&self, request: Request<GetPageRequest>) -> Reply<GetPageResponse> {
         let GetPageRequest { key, id } = request.get_ref();
-        let page = self.0.store.page(&self.shelf(&request, key)?, id).await?;
+        let page = self.0.store.page(&self.page_scope(&request, key)?, id).await?;
         let page = page.ok_or_else(|| Status::not_found("A part of it is missing. Run the copy again."))?;
         Ok(Response::new(GetPageResponse { page }))
     }

@@ -1,12 +1,12 @@
-//! The board as a listing of runtimes. The workers of one process are one node.
+//! The pool as a listing of runtimes. The workers of one process are one node.
 
 use std::collections::BTreeMap;
 
 use gristmill_proto::v1::{Hello, Node, NodeStatus, Runtime};
 use jiff::Timestamp;
 
-use super::board::{Board, TASKS_PER_WORKER};
-use crate::run::wire_time;
+use super::pool::{Pool, TASKS_PER_WORKER};
+use crate::record::wire_time;
 
 #[derive(Default)]
 struct Listing<'a> {
@@ -32,26 +32,29 @@ impl<'a> Listing<'a> {
     }
 }
 
-pub(super) fn runtimes(board: &Board, keyed: impl Iterator<Item = String>) -> Vec<Runtime> {
+pub(super) fn runtimes(pool: &Pool, keyed: impl Iterator<Item = String>) -> Vec<Runtime> {
     let mut listing = Listing::default();
     listing.runtime("");
     keyed.for_each(|name| listing.runtime(&name).keys += 1);
-    for (line, tickets) in &board.lines {
-        let name = tickets.front().and_then(|(_, ticket)| ticket.runtime.as_ref()).unwrap_or(&line.runtime);
-        listing.runtime(name).queued_tasks += tickets.len() as u32;
+    for (queue, submissions) in &pool.queues {
+        let name = submissions
+            .front()
+            .and_then(|(_, submission)| submission.runtime.as_ref())
+            .unwrap_or(&queue.runtime);
+        listing.runtime(name).queued_tasks += submissions.len() as u32;
     }
-    for worker in board.workers.values() {
+    for worker in pool.workers.values() {
         let status = if worker.is_leaving { NodeStatus::Draining } else { NodeStatus::Online };
         let node = listing.node(&worker.hello, status, worker.last_contact);
         node.tasks += (worker.tasks.len() + worker.inbound.len()) as u32;
         node.capacity += TASKS_PER_WORKER as u32;
     }
-    for (hello, last_contact) in &board.departed {
+    for (hello, last_contact) in &pool.departed {
         let is_back = |other: &Hello| {
             other.process == hello.process
                 || (&other.runtime, &other.node, other.role) == (&hello.runtime, &hello.node, hello.role)
         };
-        if !board.workers.values().any(|worker| is_back(&worker.hello)) {
+        if !pool.workers.values().any(|worker| is_back(&worker.hello)) {
             listing.node(hello, NodeStatus::Offline, *last_contact);
         }
     }

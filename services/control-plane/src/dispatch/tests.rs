@@ -1,8 +1,14 @@
+use std::time::{Duration, Instant};
+
+use gristmill_proto::WORKER_LOST;
+use gristmill_proto::v1::attach_response::Message;
 use gristmill_proto::v1::task::Step;
-use gristmill_proto::v1::{Role, TransferStep};
+use gristmill_proto::v1::task_result::Outcome;
+use gristmill_proto::v1::{Hello, Role, Task, TaskKey, TaskResult, TransferStep};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::*;
+use super::{Dispatcher, Submission};
+use crate::record::{Handover, PageScope, Report};
 
 fn key(attempt: u32) -> TaskKey {
     TaskKey { id: "t".into(), attempt }
@@ -16,8 +22,14 @@ fn submit(dispatcher: &Dispatcher, attempt: u32, runtime: Option<&str>) -> Unbou
         ..Task::default()
     };
     let report = Box::new(move |report| drop(reports.send(report)));
-    let shelf = Some(Shelf { run_id: "r".into(), instance: "i".into() });
-    dispatcher.submit(Ticket { task, runtime: runtime.map(Into::into), affinity: "a".into(), shelf, report });
+    let page_scope = Some(PageScope { run_id: "r".into(), instance: "i".into() });
+    dispatcher.submit(Submission {
+        task,
+        runtime: runtime.map(Into::into),
+        affinity: "a".into(),
+        page_scope,
+        report,
+    });
     received
 }
 
@@ -46,9 +58,9 @@ fn a_transfer_waits_for_a_reader_and_a_writer() {
 }
 
 #[test]
-fn only_a_task_in_the_hands_of_the_caller_s_runtime_reaches_its_shelf() {
+fn only_a_task_in_the_hands_of_the_caller_s_runtime_reaches_its_pages() {
     let dispatcher = Dispatcher::default();
-    let reaches = |attempt, runtime| dispatcher.shelf(&key(attempt), runtime).is_some();
+    let reaches = |attempt, runtime| dispatcher.page_scope(&key(attempt), runtime).is_some();
     drop(submit(&dispatcher, 2, Some("Office")));
     assert!(!reaches(2, Some("Office")));
     let hello = Hello { runtime: "Office".into(), has_writer: true, ..Hello::default() };
@@ -100,7 +112,7 @@ fn a_leaving_worker_finishes_its_task_and_gets_no_other() {
     let (dispatcher, hello) = (Dispatcher::default(), Hello { has_writer: true, ..Hello::default() });
     let (worker, inbox) = attach(&dispatcher, Role::SourceReader, hello);
     drop(submit(&dispatcher, 1, None));
-    dispatcher.dismiss(worker);
+    dispatcher.drain(worker);
     let mut second = submit(&dispatcher, 2, None);
     assert_eq!(
         (second.try_recv(), inbox.is_closed()),
@@ -110,7 +122,7 @@ fn a_leaving_worker_finishes_its_task_and_gets_no_other() {
     dispatcher.receive(worker, TaskResult { key: Some(key(1)), progress: None, outcome });
     assert_eq!((inbox.len(), inbox.is_closed()), (1, true));
     dispatcher.close();
-    assert_eq!(second.try_recv(), Ok(Report::Parted(Parting::Returned)));
+    assert_eq!(second.try_recv(), Ok(Report::HandedOver(Handover::Returned)));
 }
 
 #[test]
@@ -126,7 +138,7 @@ fn a_moving_worker_s_task_goes_to_none_but_its_own_runtime_and_not_for_ever() {
     };
     let (old, _inbox) = agent("office", &[]);
     let [mut kept, mut dropped] = [1, 2].map(|attempt| submit(&dispatcher, attempt, Some("office")));
-    dispatcher.send_away(|_| true);
+    dispatcher.move_workers(|_| true);
     dispatcher.detach(old);
     assert_eq!(agent("depot", &[1]).1.try_recv(), Ok(Message::Cancel(key(1))));
     let (new, inbox) = agent("office", &[1]);

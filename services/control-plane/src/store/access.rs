@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use sqlx::{query, query_as, query_scalar};
 
 use super::{Result, Store};
-use crate::keyring::Holder;
+use crate::record::Holder;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct AuditEntry {

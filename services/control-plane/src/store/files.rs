@@ -11,7 +11,7 @@ use super::{Error, Mode, Result};
 pub(super) const KEY_LENGTH: usize = 32;
 
 /// Held for as long as the process uses the state. The system releases it when the process dies.
-pub(super) enum Claim {
+pub(super) enum StateLock {
     Server { _lock: File },
     Run(NamedTempFile),
 }
@@ -57,7 +57,7 @@ pub(super) fn prepare(state: &Path) -> Result<([u8; KEY_LENGTH], File)> {
     Ok(prepared)
 }
 
-impl Claim {
+impl StateLock {
     pub fn new(state: &Path, mode: Mode) -> Result<Self> {
         if mode == Mode::Server {
             let path = state.with_added_extension("server");

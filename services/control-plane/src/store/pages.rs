@@ -2,29 +2,26 @@
 
 use sqlx::{Any, Transaction, query, query_scalar};
 
-use super::{Changes, Result, Store};
-use crate::run::Run;
-
-/// Whose pages they are.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Shelf {
-    pub run_id: String,
-    pub instance: String,
-}
+use super::{Result, Store};
+use crate::record::{Changes, PageScope, Run};
 
 impl Store {
     /// It may be repeated.
-    pub async fn put_page(&self, shelf: &Shelf, id: &str, page: &str) -> Result<()> {
+    pub async fn put_page(&self, page_scope: &PageScope, id: &str, page: &str) -> Result<()> {
         let statement =
             "INSERT INTO pages (run_id, instance, id, sealed) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-        let insert = query(statement).bind(&shelf.run_id).bind(&shelf.instance).bind(id);
+        let insert = query(statement).bind(&page_scope.run_id).bind(&page_scope.instance).bind(id);
         self.write(insert.bind(self.seal.close(&page)?)).await.map(drop)
     }
 
-    pub async fn page(&self, shelf: &Shelf, id: &str) -> Result<Option<String>> {
+    pub async fn page(&self, page_scope: &PageScope, id: &str) -> Result<Option<String>> {
         let found = query_scalar("SELECT sealed FROM pages WHERE run_id = $1 AND instance = $2 AND id = $3");
-        let sealed: Option<String> =
-            found.bind(&shelf.run_id).bind(&shelf.instance).bind(id).fetch_optional(&self.pool).await?;
+        let sealed: Option<String> = found
+            .bind(&page_scope.run_id)
+            .bind(&page_scope.instance)
+            .bind(id)
+            .fetch_optional(&self.pool)
+            .await?;
         sealed.map(|sealed| self.seal.open(&sealed)).transpose()
     }
 }

@@ -10,12 +10,12 @@ use sqlx::{AnyPool, Connection, PgConnection, PgPool, query, query_as, query_sca
 use url::Url;
 
 use super::seal::Seal;
-use super::{Backend, Error, Mode, Result};
+use super::{Error, Mode, Result};
 
 /// Its payload is the name of a replica that is leaving, or empty when the leader has changed.
 const CHANNEL: &str = "gristmill_replicas";
 const CONNECTIONS: u32 = 8;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// This process as PostgreSQL sees it. Its connections are apart from those that runs queue for.
 pub(crate) struct Session {
@@ -38,7 +38,7 @@ pub(super) async fn open(
     key: &SecretString,
     mode: Mode,
     lease: Duration,
-) -> Result<(AnyPool, Seal, Backend)> {
+) -> Result<(AnyPool, Seal, Session)> {
     let name =
         format!("gristmill {} {}", if mode == Mode::Server { "serve" } else { "run" }, uuid::Uuid::new_v4());
     let mut url =
@@ -50,16 +50,16 @@ pub(super) async fn open(
         url.query_pairs_mut().append_pair(setting, &lease.as_millis().to_string());
     }
     // A pool would go on trying, and then say only that it had timed out.
-    let first = tokio::time::timeout(PATIENCE, PgConnection::connect(url.as_str())).await;
+    let first = tokio::time::timeout(TIMEOUT, PgConnection::connect(url.as_str())).await;
     sqlx::migrate!().run(&mut first.map_err(|_| sqlx::Error::PoolTimedOut)??).await?;
     let pool = AnyPoolOptions::new()
         .max_connections(CONNECTIONS)
-        .acquire_timeout(PATIENCE)
+        .acquire_timeout(TIMEOUT)
         .connect_lazy(url.as_str())?;
     let own =
         PgPoolOptions::new().min_connections(1).max_connections(2).max_lifetime(None).idle_timeout(None);
     let session =
-        Session { pool: own.acquire_timeout(PATIENCE).connect(url.as_str()).await?, name, mode, lease };
+        Session { pool: own.acquire_timeout(TIMEOUT).connect(url.as_str()).await?, name, mode, lease };
 
     // Nobody else need open what one process seals.
     let random = uuid::Uuid::new_v4().to_string();
@@ -72,7 +72,7 @@ pub(super) async fn open(
         let sealed: String = query_scalar(statement).bind(seal.close(&())?).fetch_one(&pool).await?;
         seal.open::<()>(&sealed)?;
     }
-    Ok((pool, seal, Backend::Postgres(session)))
+    Ok((pool, seal, session))
 }
 
 impl Session {

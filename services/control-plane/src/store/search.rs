@@ -3,7 +3,7 @@
 use sqlx::{AssertSqlSafe, query_scalar};
 
 use super::{Result, Store};
-use crate::run::RunRecord;
+use crate::record::RunRecord;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Column {
@@ -134,7 +134,7 @@ impl Store {
     /// tumbling window has a group of its own.
     pub async fn group_of(&self, run: &RunRecord) -> Result<String> {
         let by = &run.invoked_by;
-        let last = match crate::triggers::is_window(run) {
+        let last = match run.is_window() {
             true => self.search(&Search::new(1).of_firing(&run.factory, &by.name, &by.id)).await?.pop(),
             false => None,
         };

@@ -8,11 +8,11 @@ use sqlx::AnyPool;
 use sqlx::any::AnyPoolOptions;
 
 use super::seal::Seal;
-use super::{Backend, Error, Location, Mode, Result, files};
+use super::{Error, Location, Mode, Result, files};
 
-pub(super) async fn open(path: &Path, mode: Mode) -> Result<(AnyPool, Seal, Backend)> {
+pub(super) async fn open(path: &Path, mode: Mode) -> Result<(AnyPool, Seal, files::StateLock)> {
     let (key, _migration_lock) = files::prepare(path)?;
-    let claim = files::Claim::new(path, mode)?;
+    let lock = files::StateLock::new(path, mode)?;
     // SQLite has one writer at a time, so more connections would only wait for each other. This one
     // stays open, since the pragmas are its own.
     let options = AnyPoolOptions::new()
@@ -35,7 +35,7 @@ pub(super) async fn open(path: &Path, mode: Mode) -> Result<(AnyPool, Seal, Back
         sqlx::raw_sql(pragma).execute(&pool).await?;
     }
     sqlx::migrate!().run(&pool).await?;
-    Ok((pool, Seal::new(&key)?, Backend::Sqlite { path: path.to_owned(), claim }))
+    Ok((pool, Seal::new(&key)?, lock))
 }
 
 impl Location {

@@ -7,9 +7,13 @@ use sqlx::query::Query;
 use sqlx::{Any, query, query_as, query_scalar};
 
 use super::{Result, Store};
-use crate::triggers::State;
+use crate::record::TriggerState;
 
-pub(super) fn saving(factory: &str, name: &str, state: &State) -> Result<Query<'static, Any, AnyArguments>> {
+pub(super) fn saving(
+    factory: &str,
+    name: &str,
+    state: &TriggerState,
+) -> Result<Query<'static, Any, AnyArguments>> {
     let statement = "INSERT INTO triggers (factory, name, record) VALUES ($1, $2, $3) ON CONFLICT (factory, name) DO UPDATE SET record = $3";
     Ok(query(statement)
         .bind(factory.to_owned())
@@ -23,7 +27,7 @@ impl Store {
     }
 
     /// By the triggers' names in lower case.
-    pub async fn trigger_states(&self, factory: &str) -> Result<BTreeMap<String, State>> {
+    pub async fn trigger_states(&self, factory: &str) -> Result<BTreeMap<String, TriggerState>> {
         let rows: Vec<(String, String)> = query_as("SELECT name, record FROM triggers WHERE factory = $1")
             .bind(factory)
             .fetch_all(&self.pool)
@@ -31,7 +35,7 @@ impl Store {
         rows.into_iter().map(|(name, record)| Ok((name, serde_json::from_str(&record)?))).collect()
     }
 
-    pub async fn save_trigger(&self, factory: &str, name: &str, state: &State) -> Result<()> {
+    pub async fn save_trigger(&self, factory: &str, name: &str, state: &TriggerState) -> Result<()> {
         self.write(saving(factory, name, state)?).await.map(drop)
     }
 

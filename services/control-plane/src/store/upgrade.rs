@@ -5,15 +5,16 @@ use std::collections::HashMap;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::{Backend, Error, Mode, Result, Store};
-use crate::run::Run;
+use super::connection::Backend;
+use super::{Error, Mode, Result, Store};
+use crate::record::Run;
 
 /// The rows of the table `upgrades`.
 const BY_RUN: &str = "mask by run";
 const BY_SERVER: &str = "mask by server";
 
 /// The secrets that runs have echoed, by their ids, until their parents are reached.
-type Echoed = HashMap<String, Vec<String>>;
+type ChildSecrets = HashMap<String, Vec<String>>;
 
 fn records(run: &Run) -> Result<(String, Vec<String>)> {
     let attempts = run.attempts.iter().map(|attempt| serde_json::to_string(&attempt.record));
@@ -37,7 +38,7 @@ impl Store {
 
     /// The latest first, so that a child comes before its parent. It tells whether all could be read.
     async fn mask_runs(&self) -> Result<bool> {
-        let (mut last, mut echoed, mut is_whole) = ((i64::MAX, String::new()), Echoed::new(), true);
+        let (mut last, mut echoed, mut is_whole) = ((i64::MAX, String::new()), ChildSecrets::new(), true);
         loop {
             let statement = "SELECT started_at, id, ended_at, owner FROM pipeline_runs
                 WHERE (started_at, id) < ($1, $2) ORDER BY started_at DESC, id DESC LIMIT 500";
@@ -64,7 +65,7 @@ impl Store {
         }
     }
 
-    async fn mask_run(&self, id: &str, echoed: &mut Echoed) -> Result<()> {
+    async fn mask_run(&self, id: &str, echoed: &mut ChildSecrets) -> Result<()> {
         let Some(mut run) = self.load(id, true).await? else { return Ok(()) };
         let (before, mut inherited) = (records(&run)?, Vec::new());
         for attempt in run.attempts.iter_mut().filter(|attempt| !attempt.record.child_run_id.is_empty()) {

@@ -7,14 +7,10 @@ use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
 use crate::catalog::Version;
-use crate::run::{Run, RunRecord};
+use crate::record::{Run, RunRecord};
 
 /// A run's `invokedBy.id` is the time for which its trigger was due, in this form.
 pub(super) const FIRING_ID: &str = "%Y%m%dT%H%M%SZ";
-
-pub(crate) fn is_window(run: &RunRecord) -> bool {
-    same_name(&run.invoked_by.invoked_by_type, "TumblingWindowTrigger")
-}
 
 /// To the second.
 fn due_time(run: &RunRecord) -> Option<Timestamp> {

@@ -5,87 +5,70 @@
 //! The retries and reruns of a window are one group, whose latest run decides it.
 
 mod firings;
-mod windows;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
+pub(crate) use firings::arguments_of_refused;
 use firings::{FIRING_ID, scheduled_id, window_firing, window_of};
-pub(crate) use firings::{arguments_of_refused, is_window};
 use gristmill_definitions::{Firing, Recurrence, Timing, Trigger, Tumbling};
 use gristmill_proto::v1::InvokedBy;
 use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
-use tokio::sync::{Mutex, MutexGuard, Notify};
-pub(crate) use windows::Windows;
+use tokio::sync::MutexGuard;
 
-use crate::Parts;
 use crate::catalog::Version;
-use crate::run::{self, Hindrance, Launch, RunRecord};
-use crate::store::{Changes, Result};
+use crate::driver::{self, Launch, LeaderState, RerunError};
+use crate::record::{Changes, RunRecord, TriggerState, Windows};
+use crate::store::Result;
 
 /// After downtime, a schedule catches up in steps of this many, so that others get their turn.
 const FIRINGS_AT_ONCE: usize = 100;
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct State {
-    pub started: bool,
-    /// A schedule's occurrences up to this time have been dealt with.
-    pub fired_until: Timestamp,
-    pub windows: Option<Windows>,
-}
-
-#[derive(Default)]
-pub(crate) struct Triggers {
-    turn: Mutex<()>,
-    /// Says that a run has ended or a trigger has changed.
-    pub wake: Notify,
-}
-
 /// The sole right to read and change triggers' states.
-pub(crate) struct Turn<'a> {
-    parts: &'a Arc<Parts>,
+pub(crate) struct TriggerLock<'a> {
+    leader: &'a Arc<LeaderState>,
     _guard: MutexGuard<'a, ()>,
 }
 
-pub(crate) async fn turn(parts: &Arc<Parts>) -> Turn<'_> {
-    Turn { parts, _guard: parts.triggers.turn.lock().await }
+pub(crate) async fn lock(leader: &Arc<LeaderState>) -> TriggerLock<'_> {
+    TriggerLock { leader, _guard: leader.trigger_lock.lock().await }
 }
 
 /// One trigger of one factory, at one moment.
-struct Armed<'a> {
-    parts: &'a Arc<Parts>,
+struct DueTrigger<'a> {
+    leader: &'a Arc<LeaderState>,
     factory: &'a str,
     version: &'a Arc<Version>,
     trigger: &'a Trigger,
     now: Timestamp,
 }
 
-impl Turn<'_> {
+impl TriggerLock<'_> {
     /// Fires all that is due, and gives the time at which more will be.
     pub async fn fire(&self, now: Timestamp) -> Result<Option<Timestamp>> {
         let mut wake = None;
-        for factory in self.parts.store.factories_with_triggers().await? {
+        for factory in self.leader.store.factories_with_triggers().await? {
             wake = wake.into_iter().chain(self.fire_in(&factory, now).await?).min();
         }
         Ok(wake)
     }
 
     async fn fire_in(&self, factory: &str, now: Timestamp) -> Result<Option<Timestamp>> {
-        let (parts, store) = (self.parts, &self.parts.store);
-        let Some(version) = &parts.catalog.current(store, factory).await? else { return Ok(None) };
+        let (leader, store) = (self.leader, &self.leader.store);
+        let Some(version) = &leader.catalog.current(store, factory).await? else { return Ok(None) };
         let (before, mut wakes) = (store.trigger_states(factory).await?, Vec::new());
         for (name, old) in &before {
             let Ok(trigger) = version.factory.trigger(name) else {
                 store.forget_trigger(factory, name).await?;
                 continue;
             };
-            let (armed, mut state) = (Armed { parts, factory, version, trigger, now }, old.clone());
+            let (due_trigger, mut state) =
+                (DueTrigger { leader, factory, version, trigger, now }, old.clone());
             wakes.extend(match &trigger.timing {
                 Some(Timing::Schedule(recurrence)) if state.started => {
-                    armed.catch_up(recurrence, &mut state).await?
+                    due_trigger.catch_up(recurrence, &mut state).await?
                 }
-                Some(Timing::Tumbling(tumbling)) => armed.tumble(tumbling, &mut state, &before).await?,
+                Some(Timing::Tumbling(tumbling)) => due_trigger.tumble(tumbling, &mut state, &before).await?,
                 _ => None,
             });
             if state != *old {
@@ -95,7 +78,7 @@ impl Turn<'_> {
             }
             for (number, window) in state.windows.iter().flat_map(|windows| &windows.open) {
                 if let Some(id) = &window.run {
-                    armed.start_window(*number, id, window.failures > 0).await?;
+                    due_trigger.start_window(*number, id, window.failures > 0).await?;
                 }
             }
         }
@@ -105,10 +88,14 @@ impl Turn<'_> {
     /// Fires what the old definitions still owe, so that a changed schedule starts from now.
     pub async fn before_publishing(&self, factory: &str, now: Timestamp) -> Result<()> {
         while self.fire_in(factory, now).await?.is_some_and(|wake| wake < now) {}
-        for (name, state) in self.parts.store.trigger_states(factory).await? {
-            self.parts
+        for (name, state) in self.leader.store.trigger_states(factory).await? {
+            self.leader
                 .store
-                .save_trigger(factory, &name, &State { fired_until: state.fired_until.max(now), ..state })
+                .save_trigger(
+                    factory,
+                    &name,
+                    &TriggerState { fired_until: state.fired_until.max(now), ..state },
+                )
                 .await?;
         }
         Ok(())
@@ -120,29 +107,29 @@ impl Turn<'_> {
         trigger: &Trigger,
         started: bool,
         now: Timestamp,
-    ) -> Result<State> {
+    ) -> Result<TriggerState> {
         let mut state = self
-            .parts
+            .leader
             .store
             .trigger_states(factory)
             .await?
             .remove(&trigger.name.to_lowercase())
             .unwrap_or_default();
         if state.started != started {
-            state = State { started, fired_until: state.fired_until.max(now), ..state };
+            state = TriggerState { started, fired_until: state.fired_until.max(now), ..state };
             state.windows = state.windows.or(trigger.tumbling().map(|tumbling| Windows::new(tumbling.grid)));
-            self.parts.store.save_trigger(factory, &trigger.name, &state).await?;
-            self.parts.triggers.wake.notify_one();
+            self.leader.store.save_trigger(factory, &trigger.name, &state).await?;
+            self.leader.wake_triggers.notify_one();
         }
         Ok(state)
     }
 
     /// The state of the trigger whose window `run` has run, and that window's number.
-    async fn window(&self, run: &RunRecord) -> Result<Option<(State, u64)>> {
-        if !is_window(run) {
+    async fn window(&self, run: &RunRecord) -> Result<Option<(TriggerState, u64)>> {
+        if !run.is_window() {
             return Ok(None);
         }
-        let mut states = self.parts.store.trigger_states(&run.factory).await?;
+        let mut states = self.leader.store.trigger_states(&run.factory).await?;
         Ok(states.remove(&run.invoked_by.name.to_lowercase()).and_then(|state| {
             let windows = state.windows.as_ref()?;
             let number = window_of(run, &windows.grid).filter(|number| *number < windows.opened)?;
@@ -158,17 +145,17 @@ impl Turn<'_> {
         {
             windows.open.remove(&number);
             windows.failed.insert(number, run.id.clone());
-            self.parts.store.save_trigger(&run.factory, &run.invoked_by.name, &state).await?;
+            self.leader.store.save_trigger(&run.factory, &run.invoked_by.name, &state).await?;
         }
         Ok(())
     }
 
     /// If `old` ran a window, the state in which its rerun `new` decides that. It is saved with the rerun.
-    pub async fn reopened(&self, old: &RunRecord, new: &str) -> Result<Option<State>, Hindrance> {
+    pub async fn reopened(&self, old: &RunRecord, new: &str) -> Result<Option<TriggerState>, RerunError> {
         let Some((mut state, number)) = self.window(old).await? else { return Ok(None) };
         let Some(windows) = &mut state.windows else { return Ok(None) };
         if let Some((_, other)) = windows.runs().find(|(own, run)| *own == number && *run != old.id) {
-            return Err(Hindrance::Refused(format!(
+            return Err(RerunError::Refused(format!(
                 "The run {other} has this window now. Wait for it, or cancel it."
             )));
         }
@@ -177,8 +164,8 @@ impl Turn<'_> {
     }
 }
 
-impl Armed<'_> {
-    async fn catch_up(&self, recurrence: &Recurrence, state: &mut State) -> Result<Option<Timestamp>> {
+impl DueTrigger<'_> {
+    async fn catch_up(&self, recurrence: &Recurrence, state: &mut TriggerState) -> Result<Option<Timestamp>> {
         for _ in 0..FIRINGS_AT_ONCE {
             let Some(due) = recurrence.next_after(state.fired_until).filter(|&due| due <= self.now) else {
                 break;
@@ -196,13 +183,13 @@ impl Armed<'_> {
     async fn tumble(
         &self,
         tumbling: &Tumbling,
-        state: &mut State,
-        others: &BTreeMap<String, State>,
+        state: &mut TriggerState,
+        others: &BTreeMap<String, TriggerState>,
     ) -> Result<Option<Timestamp>> {
         let windows = state.windows.get_or_insert(Windows::new(tumbling.grid));
         let mut statuses = HashMap::new();
         for (_, id) in windows.runs() {
-            statuses.extend(self.parts.store.record(id).await?.map(|record| (record.id, record.status)));
+            statuses.extend(self.leader.store.record(id).await?.map(|record| (record.id, record.status)));
         }
         windows.settle(tumbling, &statuses, self.now);
         if !state.started || self.trigger.calls.is_empty() {
@@ -212,7 +199,7 @@ impl Armed<'_> {
     }
 
     async fn start_window(&self, number: u64, id: &str, is_retry: bool) -> Result<()> {
-        let Some(tumbling) = self.trigger.tumbling().filter(|_| self.parts.live.watch(id).is_none()) else {
+        let Some(tumbling) = self.trigger.tumbling().filter(|_| self.leader.runs.watch(id).is_none()) else {
             return Ok(());
         };
         self.start(0, id.to_owned(), window_firing(&tumbling.grid, number, self.now), is_retry).await
@@ -237,25 +224,25 @@ impl Armed<'_> {
         };
         let run = match self.trigger.arguments(&self.version.factory, call, firing) {
             Ok(arguments) => launch
-                .prepare(self.parts, self.version, &arguments)
+                .prepare(self.leader, self.version, &arguments)
                 .run
                 .map_err(|problems| (arguments, problems)),
             Err(problems) => Err((Default::default(), problems)),
         };
         let mut run =
             run.unwrap_or_else(|(arguments, problems)| launch.refused(self.version, arguments, &problems));
-        let (store, mut changes) = (&self.parts.store, Changes::default());
+        let (store, mut changes) = (&self.leader.store, Changes::default());
         if is_retry {
             run.record.group_id = store.group_of(&run.record).await?;
             changes.superseded = store.latest(&run.record.group_id).await?;
             changes.superseded.retain(|earlier| earlier.status.has_ended());
         }
-        run::start(self.parts, self.version.clone(), run, changes).await.map(drop)
+        driver::start(self.leader, self.version.clone(), run, changes).await.map(drop)
     }
 }
 
 /// When a started trigger fires next.
-pub(crate) fn next_firing(trigger: &Trigger, state: &State) -> Option<Timestamp> {
+pub(crate) fn next_firing(trigger: &Trigger, state: &TriggerState) -> Option<Timestamp> {
     match trigger.timing.as_ref().filter(|_| state.started)? {
         Timing::Schedule(recurrence) => recurrence.next_after(state.fired_until),
         Timing::Tumbling(tumbling) => {

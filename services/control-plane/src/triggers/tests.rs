@@ -10,7 +10,7 @@ use crate::store::{Location, Mode, Search, Store};
 
 struct Server {
     folder: TempDir,
-    parts: Arc<Parts>,
+    leader: Arc<LeaderState>,
 }
 
 fn at(text: &str) -> Timestamp {
@@ -21,8 +21,9 @@ impl Server {
     async fn open(folder: TempDir) -> Self {
         let state = Location::Sqlite(folder.path().join("state.db"));
         let store = Store::open(&state, Mode::Server, Default::default()).await.unwrap();
-        let parts = Parts::load(store, Default::default(), gristmill_activities::registry()).await.unwrap();
-        Self { folder, parts }
+        let leader =
+            driver::take_over(store, Default::default(), gristmill_activities::registry()).await.unwrap();
+        Self { folder, leader }
     }
 
     async fn with(triggers: &Value, now: &str) -> Self {
@@ -35,11 +36,11 @@ impl Server {
     }
 
     async fn restart(self) -> Self {
-        while Arc::strong_count(&self.parts) > 1 {
+        while Arc::strong_count(&self.leader) > 1 {
             tokio::task::yield_now().await;
         }
-        self.parts.store.close().await;
-        drop(self.parts);
+        self.leader.store.close().await;
+        drop(self.leader);
         Self::open(self.folder).await
     }
 
@@ -61,35 +62,35 @@ impl Server {
             .map(|(name, trigger)| file(format!("trigger/{name}.json"), trigger));
         let sources =
             Sources { folder: "/".into(), files: triggers.chain(pipelines).collect(), overrides: None };
-        turn(&self.parts).await.before_publishing("f", at(now)).await.unwrap();
-        self.parts
+        lock(&self.leader).await.before_publishing("f", at(now)).await.unwrap();
+        self.leader
             .catalog
             .publish(
-                &self.parts.store,
+                &self.leader.store,
                 "f",
-                Version::new(Some(Uuid::new_v4().to_string()), sources, self.parts.registry),
+                Version::new(Some(Uuid::new_v4().to_string()), sources, self.leader.registry),
             )
             .await
             .unwrap();
     }
 
     async fn switch(&self, name: &str, started: bool, now: &str) {
-        let version = self.parts.catalog.current(&self.parts.store, "f").await.unwrap().unwrap();
+        let version = self.leader.catalog.current(&self.leader.store, "f").await.unwrap().unwrap();
         let trigger = version.factory.trigger(name).unwrap();
         assert_eq!(trigger.problems(&version.factory), []);
-        turn(&self.parts).await.switch("f", trigger, started, at(now)).await.unwrap();
+        lock(&self.leader).await.switch("f", trigger, started, at(now)).await.unwrap();
     }
 
-    async fn state(&self, name: &str) -> State {
-        self.parts.store.trigger_states("f").await.unwrap().remove(name).unwrap()
+    async fn state(&self, name: &str) -> TriggerState {
+        self.leader.store.trigger_states("f").await.unwrap().remove(name).unwrap()
     }
 
     /// Lets all that is due by `now` happen, and gives every run so far, oldest first, by its parameter.
     async fn until(&self, now: &str) -> Vec<String> {
         loop {
-            let before = self.parts.store.trigger_states("f").await.unwrap();
-            let wake = turn(&self.parts).await.fire(at(now)).await.unwrap();
-            while !self.parts.store.unfinished().await.unwrap().is_empty() {
+            let before = self.leader.store.trigger_states("f").await.unwrap();
+            let wake = lock(&self.leader).await.fire(at(now)).await.unwrap();
+            while !self.leader.store.unfinished().await.unwrap().is_empty() {
                 tokio::task::yield_now().await;
             }
             let running = before
@@ -98,7 +99,7 @@ impl Server {
                 .any(|windows| windows.runs().next().is_some());
             if !running && wake.is_none_or(|wake| wake > at(now)) {
                 return self
-                    .parts
+                    .leader
                     .store
                     .search(&Search::new(1000))
                     .await
@@ -148,7 +149,7 @@ async fn dying_between_the_run_and_its_note_starts_no_second_run() {
     let server = Server::with(&daily(2), "03-01T00:00").await;
     let before = server.state("s").await;
     let runs = server.until("03-03T00:00").await;
-    server.parts.store.save_trigger("f", "s", &before).await.unwrap();
+    server.leader.store.save_trigger("f", "s", &before).await.unwrap();
     assert_eq!((runs.len(), server.restart().await.until("03-03T00:00").await), (2, runs));
 }
 
@@ -169,7 +170,7 @@ async fn windows_are_backfilled_in_order_within_their_concurrency() {
         "01-01T05:05",
     )
     .await;
-    turn(&server.parts).await.fire(at("01-01T05:05")).await.unwrap();
+    lock(&server.leader).await.fire(at("01-01T05:05")).await.unwrap();
     assert_eq!(server.state("w").await.windows.unwrap().runs().count(), 2);
     let server = server.restart().await;
     assert_eq!(server.until("01-01T05:05").await, ["0-1", "1-2", "2-3", "3-4"]);
@@ -192,8 +193,8 @@ async fn a_failed_window_is_retried_and_then_holds_back_those_that_depend_on_it(
 
     server.publish(&triggers("Good"), "01-01T03:30").await;
     let failed = server.state("a").await.windows.unwrap().failed.remove(&0).unwrap();
-    let failed = server.parts.store.record(&failed).await.unwrap().unwrap();
-    let reopened = turn(&server.parts).await.reopened(&failed, "again").await.ok().flatten().unwrap();
-    server.parts.store.save_trigger("f", "a", &reopened).await.unwrap();
+    let failed = server.leader.store.record(&failed).await.unwrap().unwrap();
+    let reopened = lock(&server.leader).await.reopened(&failed, "again").await.ok().flatten().unwrap();
+    server.leader.store.save_trigger("f", "a", &reopened).await.unwrap();
     assert_eq!(server.until("01-01T03:30").await[2..], ["a0-1", "a1-2", "a2-3", "b0-2"]);
 }

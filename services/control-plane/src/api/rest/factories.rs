@@ -7,7 +7,7 @@ use tonic::Status;
 
 use super::{Answer, Call, empty, invalid, masking, reply};
 use crate::catalog::Version;
-use crate::triggers::{self, Turn};
+use crate::triggers::{self, TriggerLock};
 
 /// The path and the JSON of a factory's own file, which it need not have yet.
 pub(super) fn own_file(version: &Version, name: &str) -> (String, Value) {
@@ -54,7 +54,7 @@ impl Call {
     }
 
     pub(super) async fn put_factory(&self, is_patch: bool) -> Answer {
-        let (name, parts, turn) = (&self.factory, &self.api.0, triggers::turn(&self.api.0).await);
+        let (name, leader, trigger_lock) = (&self.factory, &self.api.0, triggers::lock(&self.api.0).await);
         let tags = &self.body["tags"];
         if !self.body.is_object()
             || !tags.as_object().map_or(tags.is_null(), |tags| tags.values().all(Value::is_string))
@@ -63,7 +63,7 @@ impl Call {
                 "The body must be an object, and its 'tags' an object of texts.",
             ));
         }
-        let known = parts.catalog.current(&parts.store, name).await?;
+        let known = leader.catalog.current(&leader.store, name).await?;
         let etag = known.as_ref().map(|known| self.factory_view(name, known)["eTag"].take());
         self.check_conditions(etag.as_ref().and_then(Value::as_str))?;
         let version = match known {
@@ -96,17 +96,17 @@ impl Call {
             own["properties"]["globalParameters"] =
                 masking::restored(globals, &own["properties"]["globalParameters"], false, &version.factory)?;
         }
-        self.change(&version, &path, Some(&own), &turn).await?;
+        self.change(&version, &path, Some(&own), &trigger_lock).await?;
         reply(&self.factory_view(name, &*self.api.version(name).await?))
     }
 
     pub(super) async fn delete_factory(&self) -> Answer {
-        let (name, parts, _turn) = (&self.factory, &self.api.0, triggers::turn(&self.api.0).await);
-        if parts.catalog.current(&parts.store, name).await?.is_none() {
+        let (name, leader, _trigger_lock) = (&self.factory, &self.api.0, triggers::lock(&self.api.0).await);
+        if leader.catalog.current(&leader.store, name).await?.is_none() {
             return empty(StatusCode::NO_CONTENT);
         }
         self.api.audit(&self.caller, "DeleteFactory", name, "").await?;
-        parts.catalog.withdraw(&parts.store, name).await?;
+        leader.catalog.withdraw(&leader.store, name).await?;
         empty(StatusCode::OK)
     }
 
@@ -116,7 +116,7 @@ impl Call {
         version: &Version,
         path: &str,
         whole: Option<&Value>,
-        turn: &Turn<'_>,
+        trigger_lock: &TriggerLock<'_>,
     ) -> Result<(), Status> {
         let mut sources = version.sources.clone();
         if !sources.is_git_layout() {
@@ -130,7 +130,7 @@ impl Call {
         if !sources.is_git_layout() {
             return Err(Status::invalid_argument("That is the name of Fabric's own files. Choose another."));
         }
-        let problems = self.api.replace(&self.caller, &self.factory, sources, turn).await?.problems;
+        let problems = self.api.replace(&self.caller, &self.factory, sources, trigger_lock).await?.problems;
         if problems.is_empty() {
             Ok(())
         } else {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use super::{Answer, Call, PAGE, reply};
-use crate::run::{RunRecord, wire_time};
+use crate::record::{RunRecord, wire_time};
 use crate::store::{Column, Operand, Search, Test};
 
 /// Each page of a run's activities reads them all, so the pages are long.

@@ -153,7 +153,7 @@ impl Call {
 
     /// Replaces or removes a resource, and tells whether it was there.
     async fn store(&self, kind: Kind, name: &str, properties: Option<&Value>) -> Result<bool, Status> {
-        let turn = triggers::turn(&self.api.0).await;
+        let trigger_lock = triggers::lock(&self.api.0).await;
         let version = self.api.version(&self.factory).await?;
         let old = kind.find(&version, name);
         self.check_conditions(old.as_ref().map(|old| self.etag(old)).as_deref())?;
@@ -177,6 +177,6 @@ impl Call {
             }
             (path, properties.map(|properties| json!({"name": name, "properties": properties})))
         };
-        self.change(&version, &path, whole.as_ref(), &turn).await.map(|()| old.is_some())
+        self.change(&version, &path, whole.as_ref(), &trigger_lock).await.map(|()| old.is_some())
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tonic::Status;
 
 use super::{Answer, Call, empty, invalid, reply};
-use crate::run::RunRecord;
+use crate::record::RunRecord;
 use crate::store::{Column, Search};
 use crate::triggers;
 
@@ -115,19 +115,19 @@ impl Call {
     /// Reruns or cancels the latest run that a firing has given each of its pipelines.
     pub(super) async fn act_on_trigger_run(&self, trigger: &str, id: &str, reruns: bool) -> Answer {
         // A window's retry that is due is then on record.
-        let turn = triggers::turn(&self.api.0).await;
-        turn.fire(jiff::Timestamp::now()).await?;
+        let trigger_lock = triggers::lock(&self.api.0).await;
+        trigger_lock.fire(jiff::Timestamp::now()).await?;
         let search =
             Search::new(u32::MAX).of_firing(&self.factory, trigger, id).with(Column::IsLatest, "true");
         let mut runs = self.api.0.store.search(&search).await?;
-        if runs.first().is_some_and(triggers::is_window) {
+        if runs.first().is_some_and(RunRecord::is_window) {
             runs.truncate(1);
             if !reruns && runs[0].status.has_ended() {
                 self.api.audit(&self.caller, "CancelRun", &self.factory, &runs[0].id).await?;
-                turn.cancel_retry(&runs[0]).await?;
+                trigger_lock.cancel_retry(&runs[0]).await?;
             }
         }
-        drop(turn);
+        drop(trigger_lock);
         if runs.is_empty() {
             return Err(Status::not_found(format!("The trigger '{trigger}' has no run '{id}'.")));
         }

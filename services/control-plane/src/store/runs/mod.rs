@@ -2,8 +2,6 @@
 
 mod shown;
 
-use std::collections::BTreeSet;
-
 use gristmill_proto::v1::ActivityOutline;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -12,28 +10,7 @@ use sqlx::query::Query;
 use sqlx::{Any, query, query_as, query_scalar};
 
 use super::{Result, Store};
-use crate::run::{Attempt, Run, RunRecord};
-use crate::triggers::State;
-
-/// What has changed since a run was last saved, by position.
-#[derive(Default)]
-pub(crate) struct Changes {
-    pub run: bool,
-    pub attempts: BTreeSet<usize>,
-    pub tasks: BTreeSet<(usize, usize)>,
-    /// Only of a new run.
-    pub outline: Vec<ActivityOutline>,
-    /// Only of a new run: those whose place as the latest it takes. They have ended.
-    pub superseded: Vec<RunRecord>,
-    /// Only of a new run: the state of its trigger, if it reopens a window.
-    pub trigger: Option<State>,
-}
-
-impl Changes {
-    pub fn is_empty(&self) -> bool {
-        !self.run && self.attempts.is_empty() && self.tasks.is_empty()
-    }
-}
+use crate::record::{Attempt, Changes, Run, RunRecord, TaskIndex};
 
 /// Binds the id, and the five columns that serve only queries.
 fn with_searched<'q>(
@@ -95,7 +72,7 @@ impl Store {
                 .execute(&mut *transaction)
                 .await?;
         }
-        for &(activity, position) in &changes.tasks {
+        for &TaskIndex { attempt: activity, task: position } in &changes.tasks {
             let Some(sealed) = run.attempts[activity]
                 .tasks
                 .get(position)

@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use serde_json::value::RawValue;
 use sqlx::{query_as, query_scalar};
 
-use crate::run::{ActivityRecord, Attempt, Run};
+use crate::record::{ActivityRecord, Attempt, Run};
 use crate::store::{Result, Store};
 
 /// An activity run's input and output, as JSON.

@@ -1,0 +1,125 @@
+//! Tasks that belong to no run: previews, connection tests and listings.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use gristmill_definitions::{
+    self as definitions, Document, Problem, Resolver, Resource, RunFacts, RunScope, Work,
+};
+use gristmill_proto::MORE_ROWS;
+use gristmill_proto::v1::task::Step;
+use gristmill_proto::v1::task_result::Outcome;
+use gristmill_proto::v1::{self, Failure, Progress, RunOptions, Task, TaskKey};
+use serde_json::json;
+use serde_json::value::RawValue;
+use tokio::sync::mpsc;
+use tonic::Status;
+use uuid::Uuid;
+
+use super::Api;
+use crate::dispatch::Submission;
+use crate::record::Report;
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+const PREVIEW_ROWS: u32 = 10;
+
+/// The reference that an activity would make to `resource`.
+fn reference(resource: &Resource, parameters: &BTreeMap<String, String>) -> Document {
+    Document::new("the request", json!({"referenceName": resource.name, "parameters": parameters}))
+}
+
+impl Api {
+    /// Runs one task that belongs to no run, unless the definitions have a problem.
+    async fn ask(
+        &self,
+        factory: &definitions::Factory,
+        resolver: Resolver<'_>,
+        mut task: Task,
+    ) -> Result<(Progress, String), Failure> {
+        if let Some(message) = Problem::summary(factory.problems.iter().chain(resolver.problems())) {
+            return Err(Failure { code: Problem::CODE.to_owned(), message, ..Failure::default() });
+        }
+        let key = task.key.insert(TaskKey { id: Uuid::new_v4().to_string(), attempt: 1 }).clone();
+        let (reports, mut received) = mpsc::unbounded_channel();
+        let report = Box::new(move |report| drop(reports.send(report)));
+        let leader = self.0.clone();
+        leader.dispatcher.submit(Submission {
+            task,
+            runtime: resolver.runtime,
+            affinity: key.id.clone(),
+            page_scope: None,
+            report,
+        });
+        // As a task, so that the work is withdrawn even if the caller hangs up.
+        let answer = tokio::spawn(async move {
+            let (deadline, mut awaited) = (tokio::time::Instant::now() + TIMEOUT, String::new());
+            while let Ok(Some(report)) = tokio::time::timeout_at(deadline, received.recv()).await {
+                match report {
+                    Report::Ended(progress, Outcome::Text(text)) => return Ok((progress, text)),
+                    Report::Ended(_, Outcome::Failure(failure)) => return Err(failure),
+                    Report::Waiting(wanted) => awaited = wanted,
+                    Report::HandedOver(_) => {
+                        return Err(Failure::system("Stopping", "The server is stopping. Try again."));
+                    }
+                    _ => "the store".clone_into(&mut awaited),
+                }
+            }
+            leader.dispatcher.cancel(&key);
+            Err(Failure::system(
+                "TimedOut",
+                format!("No answer came from {awaited} in {} seconds.", TIMEOUT.as_secs()),
+            ))
+        });
+        answer.await.unwrap_or_else(|error| Err(Failure::system("InternalError", error.to_string())))
+    }
+
+    pub(super) async fn probe(
+        &self,
+        factory: &str,
+        name: &str,
+        parameters: &BTreeMap<String, String>,
+        listing: Option<v1::Listing>,
+    ) -> Result<Result<String, Failure>, Status> {
+        let factory = &self.version(factory).await?.factory;
+        let store = factory.linked_service(name).map_err(Status::not_found)?;
+        let facts = RunFacts::of_factory(factory);
+        let scope = RunScope::without_pipeline(&facts);
+        let mut resolver = Resolver::new(factory, &scope);
+        let work = json!(resolver.linked_service(&reference(store, parameters))).to_string();
+        let task = Task { work, step: Some(Step::Probe(v1::ProbeStep { listing })), ..Task::default() };
+        Ok(self.ask(factory, resolver, task).await.map(|(_, text)| text))
+    }
+
+    pub(super) async fn first_rows(
+        &self,
+        request: &v1::PreviewRequest,
+    ) -> Result<v1::PreviewResponse, Status> {
+        let factory = &self.version(&request.factory).await?.factory;
+        let reference =
+            reference(factory.dataset(&request.dataset).map_err(Status::not_found)?, &request.parameters);
+        let facts = RunFacts::of_factory(factory);
+        let scope = RunScope::without_pipeline(&facts);
+        let mut resolver = Resolver::new(factory, &scope);
+        let type_properties = Document::new(&reference.file, json!({"firstRowOnly": false}));
+        let work = json!(Work {
+            kind: "Lookup".to_owned(),
+            type_properties,
+            dataset: resolver.dataset(&reference),
+            ..Work::default()
+        })
+        .to_string();
+        let lookup_row_limit = if request.rows == 0 { PREVIEW_ROWS } else { request.rows };
+        let options = Some(RunOptions { lookup_row_limit, ..RunOptions::default() });
+        let task = Task { work, options, step: Some(Step::Lookup(v1::LookupStep {})), ..Task::default() };
+        Ok(match self.ask(factory, resolver, task).await {
+            Ok((Progress { mut warnings, .. }, output)) => {
+                warnings.retain(|warning| !warning.starts_with(MORE_ROWS));
+                let output: BTreeMap<&str, &RawValue> =
+                    serde_json::from_str(&output).map_err(|error| Status::internal(error.to_string()))?;
+                let rows_json = output.get("value").map_or("[]", |rows| rows.get()).to_owned();
+                v1::PreviewResponse { failure: None, rows_json, warnings }
+            }
+            Err(failure) => v1::PreviewResponse { failure: Some(failure), ..Default::default() },
+        })
+    }
+}

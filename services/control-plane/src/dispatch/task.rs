@@ -1,0 +1,62 @@
+//! A task from its submission to its result.
+
+use gristmill_proto::WORKER_LOST;
+use gristmill_proto::v1::task::Step;
+use gristmill_proto::v1::task_result::Outcome;
+use gristmill_proto::v1::{Failure, Progress, Role, Task};
+
+use crate::record::{PageScope, Report};
+
+pub(crate) struct Submission {
+    pub task: Task,
+    /// A self-hosted integration runtime.
+    pub runtime: Option<String>,
+    /// Tasks that share this go to the same one of a self-hosted runtime's agents.
+    pub affinity: String,
+    /// A Copy's.
+    pub page_scope: Option<PageScope>,
+    pub report: Box<dyn Fn(Report) + Send>,
+}
+
+impl Submission {
+    pub fn lose(self) {
+        self.end(WORKER_LOST, "The worker went away.");
+    }
+
+    pub fn end(self, code: &str, message: &str) {
+        (self.report)(Report::Ended(Progress::default(), Outcome::Failure(Failure::system(code, message))));
+    }
+}
+
+pub(super) struct AssignedTask {
+    pub submission: Submission,
+    pub queue: QueueKey,
+    pub writer: Option<u64>,
+}
+
+impl AssignedTask {
+    pub fn new(submission: Submission) -> Self {
+        Self { queue: QueueKey::of(&submission), submission, writer: None }
+    }
+}
+
+/// Tasks that wait for the same kind of worker, so that only the first need be tried.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct QueueKey {
+    /// In lower case; empty for the default one.
+    pub runtime: String,
+    pub role: Role,
+    pub is_transfer: bool,
+}
+
+impl QueueKey {
+    pub fn of(submission: &Submission) -> Self {
+        let role = match submission.task.step {
+            Some(Step::Plan(_) | Step::Transfer(_) | Step::Clear(_)) => Role::SourceReader,
+            Some(Step::Prepare(_) | Step::Commit(_) | Step::Abort(_)) => Role::SinkWriter,
+            Some(Step::Lookup(_) | Step::Command(_) | Step::Probe(_)) | None => Role::Lookup,
+        };
+        let runtime = submission.runtime.as_deref().unwrap_or_default().to_lowercase();
+        Self { runtime, role, is_transfer: matches!(submission.task.step, Some(Step::Transfer(_))) }
+    }
+}

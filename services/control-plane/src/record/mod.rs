@@ -1,0 +1,25 @@
+//! What is stored: a `run` has an `attempt` for each activity run, and that has a `task` for each step.
+//!
+//! Records are stored as JSON, so a new field needs a default and an old one keeps its name.
+
+mod attempt;
+mod changes;
+mod masking;
+mod run;
+mod task;
+mod token;
+mod trigger;
+mod view;
+mod windows;
+
+pub(crate) use attempt::{
+    ActivityRecord, Attempt, Callback, Cause, Child, Frame, Private, Stopping, user_error,
+};
+pub(crate) use changes::Changes;
+pub(crate) use masking::redact_error;
+pub(crate) use run::{Caller, PageScope, Run, RunRecord};
+pub(crate) use task::{Done, Handover, Report, Step, Task, TaskIndex};
+pub(crate) use token::{Holder, Holders};
+pub(crate) use trigger::TriggerState;
+pub(crate) use view::{outline, wire_time};
+pub(crate) use windows::Windows;

@@ -1,0 +1,115 @@
+//! What the scheduler holds of one run, and the changes that every kind of activity makes to it.
+
+use std::collections::{BTreeSet, HashMap};
+
+use gristmill_definitions::{Factory, RunFacts};
+use gristmill_proto::v1::{ActivityError, Progress, Status, TaskKey};
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::begin::Evaluation;
+use super::conclude;
+use super::history::{FrameHistory, RunHistory, VariableValue};
+use crate::record::{Cause, Changes, Frame, Run, Stopping, TaskIndex};
+
+/// What is to be saved, and then done.
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub changes: Changes,
+    /// The attempts whose view has changed.
+    pub touched: BTreeSet<usize>,
+    pub dispatch: Vec<TaskIndex>,
+    pub cancel: Vec<TaskKey>,
+    /// The attempts whose child is to be started, unless it has been.
+    pub start_children: Vec<usize>,
+    pub cancel_children: Vec<String>,
+    /// Whether it waits for more than the clock and its children.
+    pub is_busy: bool,
+}
+
+/// What an ExecutePipeline knows of its child.
+pub(crate) enum ChildState {
+    Due,
+    Asked,
+    /// It cannot start until this run, which is at the same work, has ended.
+    Awaits(String),
+    Started,
+    Refused(String),
+    Ended(Box<ChildResult>),
+}
+
+/// What a run that has ended tells its parent.
+pub(crate) struct ChildResult {
+    pub(super) error: Option<ActivityError>,
+    pub(super) returned: VariableValue,
+    pub(super) progress: Progress,
+}
+
+/// How far a ForEach has come. After a restart it starts from nothing, and the iterations that are
+/// on record end at once.
+#[derive(Default)]
+pub(super) struct Iterations {
+    pub next: u32,
+    pub open: Vec<u32>,
+    pub failures: usize,
+    /// The first iteration that failed, and its activity.
+    pub failed: Option<(u32, usize)>,
+}
+
+/// Takes a run as far as it goes without waiting. Made again from a stored run, it carries on.
+pub(crate) struct Scheduler<'a> {
+    pub(super) factory: &'a Factory,
+    pub(super) facts: RunFacts,
+    pub(super) history: RunHistory<'a>,
+    pub run: Run,
+    pub effects: Effects,
+    /// Both by the positions of open attempts.
+    pub(super) loops: HashMap<usize, Iterations>,
+    pub(super) children: HashMap<usize, ChildState>,
+    pub(super) steps_left: usize,
+    pub(super) now: Timestamp,
+}
+
+impl Scheduler<'_> {
+    pub fn set_status(&mut self, status: Status, message: String) {
+        let record = &mut self.run.record;
+        self.effects.changes.run |= (record.status, &record.message) != (status, &message);
+        (record.status, record.message) = (status, message);
+    }
+
+    pub(super) fn evaluation(&self, frame: Option<Frame>, activity: usize) -> Evaluation<'_> {
+        let frame_history = FrameHistory { history: &self.history, run: &self.run, frame };
+        Evaluation { factory: self.factory, facts: &self.facts, frame_history, activity, now: self.now }
+    }
+
+    pub(super) fn change(&mut self, position: usize) {
+        self.effects.changes.attempts.insert(position);
+        self.effects.touched.insert(position);
+    }
+
+    /// It gives no time to wake at, for its callers to pass on.
+    pub(super) fn end(
+        &mut self,
+        activity: usize,
+        position: usize,
+        result: Result<(), Cause>,
+        output: Option<Value>,
+    ) -> Option<Timestamp> {
+        let secure = self.history.pipeline.activities[activity].secure_output;
+        conclude::attempt(&mut self.run.attempts[position], result, output, secure, self.now);
+        self.change(position);
+        self.loops.remove(&position);
+        self.children.remove(&position);
+        None
+    }
+
+    /// The first cause stands.
+    pub(super) fn stop(&mut self, position: usize, cause: Cause) {
+        let private = &mut self.run.attempts[position].private;
+        if private.stopping.is_none() {
+            private.stopping = Some(Stopping { cause, since: self.now });
+            self.effects.cancel_children.extend(private.child.as_ref().map(|child| child.run_id.clone()));
+            self.change(position);
+        }
+    }
+}

@@ -1,0 +1,25 @@
+//! How a control plane is set up.
+
+use std::time::Duration;
+
+use gristmill_proto::v1::TokenRole;
+use gristmill_proto::{Network, Token};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    /// Where other replicas reach this one.
+    pub address: String,
+    /// The URL, without a closing slash, at which a WebHook's endpoint reaches the control plane's routes.
+    pub callbacks: String,
+    /// Makes runs start at this time, and pass over every wait at once.
+    pub simulated_clock: Option<jiff::Timestamp>,
+    /// Those that work without being stored.
+    pub tokens: Vec<(TokenRole, Token)>,
+    pub network: Network,
+    /// How long a run is kept after its end.
+    pub retention: Option<Duration>,
+    /// For each token.
+    pub requests_per_minute: Option<std::num::NonZeroU32>,
+    /// How long the tasks in hand may take once it is told to leave, if no replica is there to take over.
+    pub drain: Duration,
+}
