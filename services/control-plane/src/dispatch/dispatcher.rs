@@ -71,11 +71,13 @@ impl Dispatcher {
 
     /// Tells the workers whose `via` passes `choose` to attach elsewhere, with their tasks.
     pub fn move_workers(&self, choose: impl Fn(&str) -> bool) {
-        for worker in lock(&self.pool).workers.values_mut().filter(|worker| choose(&worker.via)) {
+        let mut pool = lock(&self.pool);
+        for worker in pool.workers.values_mut().filter(|worker| choose(&worker.via)) {
             if !std::mem::replace(&mut worker.is_moving, true) {
                 worker.send(Message::Move(Move {}));
             }
         }
+        pool.assign_queued();
     }
 
     /// For a task that a worker has kept from the leader before.

@@ -30,6 +30,8 @@ pub(super) struct Pool {
     pub workers: BTreeMap<u64, Worker>,
     attachments: u64,
     pub queues: BTreeMap<QueueKey, VecDeque<(Instant, Submission)>>,
+    /// The workers that took tasks when the queues were sorted.
+    queued_for: Vec<u64>,
     /// The latest first, each with its last contact.
     pub departed: VecDeque<(Hello, Timestamp)>,
     pub moving: HashMap<TaskKey, MovingTask>,
@@ -71,8 +73,8 @@ impl Pool {
         if self.is_closed {
             return (submission.report)(Report::HandedOver(Handover::Returned));
         }
-        let queue = QueueKey::of(&submission);
-        match self.choose(&queue, &submission) {
+        let queue = self.queue_for(&submission);
+        match self.choose(&queue) {
             Ok((worker, writer)) => self.assign(submission, Instant::now(), worker, writer),
             Err(role) => {
                 (submission.report)(Report::Waiting(wanted(&submission, role)));
@@ -81,23 +83,48 @@ impl Pool {
         }
     }
 
-    /// The worker for a task, and the sink-writer that it is to send to; or the role that is lacking.
-    fn choose(&self, queue: &QueueKey, submission: &Submission) -> Result<(u64, Option<u64>), Role> {
-        let is_trusted = self.trusted_until.is_none_or(|until| Instant::now() < until);
-        let serving = |role| {
-            self.workers.iter().filter(move |(_, worker)| {
-                is_trusted && !worker.is_leaving && !worker.is_moving && worker.serves(&queue.runtime, role)
-            })
+    fn serving<'a>(&'a self, runtime: &'a str, role: Role) -> impl Iterator<Item = (&'a u64, &'a Worker)> {
+        self.workers.iter().filter(move |(_, worker)| worker.takes_tasks() && worker.serves(runtime, role))
+    }
+
+    /// Each agent has queues of its own, so that a full one holds up no task of another.
+    fn queue_for(&self, submission: &Submission) -> QueueKey {
+        let queue = QueueKey::of(submission);
+        let rank = |process: &&String| {
+            let mut hasher = DefaultHasher::new();
+            (&submission.affinity, process).hash(&mut hasher);
+            hasher.finish()
         };
-        let rank = |worker: &Worker| match submission.runtime {
-            Some(_) => {
-                let mut hasher = DefaultHasher::new();
-                (&submission.affinity, &worker.hello.process).hash(&mut hasher);
-                hasher.finish()
-            }
-            None => worker.tasks.len() as u64,
-        };
-        let best = serving(queue.role).min_by_key(|(_, worker)| rank(worker));
+        let processes = self.serving(&queue.runtime, queue.role).map(|(_, worker)| &worker.hello.process);
+        let agent = submission.runtime.as_ref().and_then(|_| processes.min_by_key(rank).cloned());
+        QueueKey { agent, ..queue }
+    }
+
+    /// Sorts the tasks into their queues again, if a worker has come or gone since that was done.
+    fn requeue(&mut self) {
+        let available: Vec<u64> =
+            self.workers.iter().filter(|(_, worker)| worker.takes_tasks()).map(|(id, _)| *id).collect();
+        if available == self.queued_for {
+            return;
+        }
+        self.queued_for = available;
+        let mut queued: Vec<_> = std::mem::take(&mut self.queues).into_values().flatten().collect();
+        queued.sort_by_key(|(since, _)| *since);
+        for (since, submission) in queued {
+            let queue = self.queue_for(&submission);
+            self.queues.entry(queue).or_default().push_back((since, submission));
+        }
+    }
+
+    /// The worker for a queue's next task, and the sink-writer that it is to send to; or the role that is lacking.
+    fn choose(&self, queue: &QueueKey) -> Result<(u64, Option<u64>), Role> {
+        if self.trusted_until.is_some_and(|until| Instant::now() >= until) {
+            return Err(queue.role);
+        }
+        let serving = |role| self.serving(&queue.runtime, role);
+        let best = serving(queue.role)
+            .filter(|(_, worker)| queue.agent.as_ref().is_none_or(|agent| *agent == worker.hello.process))
+            .min_by_key(|(_, worker)| worker.tasks.len());
         let (&id, worker) =
             best.filter(|(_, worker)| worker.tasks.len() < TASKS_PER_WORKER).ok_or(queue.role)?;
         if worker.hello.has_writer || !queue.is_transfer {
@@ -150,11 +177,12 @@ impl Pool {
         let done: Vec<u64> =
             self.workers.iter().filter(|(_, worker)| is_done(worker)).map(|(id, _)| *id).collect();
         done.into_iter().for_each(|id| drop(self.remove(id)));
+        self.requeue();
         loop {
             self.queues.retain(|_, submissions| !submissions.is_empty());
             let ready = self.queues.iter().filter_map(|(queue, submissions)| {
-                let (since, submission) = submissions.front()?;
-                Some((*since, queue, self.choose(queue, submission).ok()?))
+                let (since, _) = submissions.front()?;
+                Some((*since, queue, self.choose(queue).ok()?))
             });
             let Some((_, queue, (worker, writer))) = ready.min() else { return };
             if let Some((since, submission)) =

@@ -40,13 +40,15 @@ impl AssignedTask {
     }
 }
 
-/// Tasks that wait for the same kind of worker, so that only the first need be tried.
+/// Tasks that wait for the same workers, so that only the first need be tried.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct QueueKey {
     /// In lower case; empty for the default one.
     pub runtime: String,
     pub role: Role,
     pub is_transfer: bool,
+    /// The process that their affinity has chosen, in a self-hosted runtime.
+    pub agent: Option<String>,
 }
 
 impl QueueKey {
@@ -57,6 +59,11 @@ impl QueueKey {
             Some(Step::Lookup(_) | Step::Command(_) | Step::Probe(_)) | None => Role::Lookup,
         };
         let runtime = submission.runtime.as_deref().unwrap_or_default().to_lowercase();
-        Self { runtime, role, is_transfer: matches!(submission.task.step, Some(Step::Transfer(_))) }
+        Self {
+            runtime,
+            role,
+            agent: None,
+            is_transfer: matches!(submission.task.step, Some(Step::Transfer(_))),
+        }
     }
 }

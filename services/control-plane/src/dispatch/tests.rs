@@ -163,3 +163,39 @@ fn a_leader_in_doubt_starts_nothing() {
     dispatcher.trust(Instant::now() + Duration::from_secs(3600));
     assert_eq!(inbox.len(), 1);
 }
+
+#[test]
+fn a_full_agent_holds_up_no_task_of_an_idle_one() {
+    let dispatcher = Dispatcher::default();
+    let agent = |process: &str| {
+        let hello = Hello { process: process.into(), runtime: "office".into(), ..Hello::default() };
+        attach(&dispatcher, Role::Lookup, hello)
+    };
+    let finish_all = |(worker, inbox): &mut (u64, UnboundedReceiver<Message>)| {
+        let mut finished = Vec::new();
+        while let Ok(Message::Task(Task { key, .. })) = inbox.try_recv() {
+            finished.extend(key.as_ref().map(|key| key.attempt));
+            let outcome = Some(Outcome::Text(String::new()));
+            dispatcher.receive(*worker, TaskResult { key, progress: None, outcome });
+        }
+        finished
+    };
+    let stuck = agent("stuck");
+    for attempt in 0..1000 {
+        dispatcher.submit(Submission {
+            task: Task { key: Some(key(attempt)), ..Task::default() },
+            runtime: Some("office".into()),
+            affinity: attempt.to_string(),
+            page_scope: None,
+            report: Box::new(drop),
+        });
+    }
+    let mut idle = agent("idle");
+    let own = finish_all(&mut idle);
+    assert!((400..600).contains(&own.len()) && own.is_sorted(), "{own:?}");
+    // The others wait for their own agent, until it goes.
+    dispatcher.drain(stuck.0);
+    let others = finish_all(&mut idle);
+    assert!(others.is_sorted());
+    assert_eq!(stuck.1.len() + own.len() + others.len(), 1000);
+}

@@ -51,6 +51,10 @@ impl Worker {
         self.outbox.send(message).ok();
     }
 
+    pub fn takes_tasks(&self) -> bool {
+        !self.is_leaving && !self.is_moving
+    }
+
     pub fn serves(&self, runtime: &str, role: Role) -> bool {
         self.hello.role() == role && (self.hello.every_runtime || same_name(&self.hello.runtime, runtime))
     }
