@@ -9,30 +9,6 @@ use serde_json::json;
 use super::masking::assert_clean;
 
 #[test]
-fn a_state_in_the_second_format_keeps_its_triggers_and_their_windows() {
-    let mut cluster = restored(2);
-    cluster.start("");
-    let triggers = cluster.call(&["triggers", "list"]).succeeded().stdout;
-    assert_eq!(triggers.matches("Started").count(), 2, "{triggers}");
-    cluster.call(&["start", "Empty", "--wait"]).succeeded();
-    let runs = cluster.call(&["runs", "list"]).json;
-    assert_eq!(
-        runs.as_array().unwrap().iter().filter(|run| run["invokedBy"]["name"] == "Windows").count(),
-        3
-    );
-}
-
-#[test]
-fn a_state_in_the_third_format_keeps_its_tokens_and_its_audit_entries() {
-    let cluster = restored(3).with_roles(&[""]);
-    let token = include_str!("../states/3.sql").lines().nth(1).unwrap().rsplit(' ').next().unwrap();
-    cluster.call(&["start", "Empty", "--wait", "--token", token]).succeeded();
-    assert_eq!(cluster.call(&["runtimes", "list"]).json[1]["keys"], 1);
-    let entries = cluster.call(&["audit"]).json;
-    assert_eq!([&entries[0]["actor"], &entries[3]["action"]], ["deploys", "Publish"]);
-}
-
-#[test]
 fn a_state_in_the_fourth_format_keeps_a_planned_copy_s_list_of_files() {
     azurite::write_blobs("put", "listed-in", &[("7", b"a"), ("1007", b"b"), ("unlisted", b"c")]);
     let cluster = restored(4).with_roles(&["--allow-env AZURITE_CONNECTION_STRING"]);

@@ -49,14 +49,10 @@ pub(crate) struct ActivityRecord {
     /// Set on a failed attempt that another is to follow.
     pub retry_at: Option<Timestamp>,
     /// Taken over from the run of which this is a rerun.
-    #[serde(default)]
     pub reused: bool,
-    #[serde(default)]
     pub frame: Option<Frame>,
-    #[serde(default)]
     pub stand_in: bool,
     /// How long its tasks have waited for workers, added up.
-    #[serde(default)]
     pub queue_milliseconds: u64,
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub child_run_id: String,

@@ -38,24 +38,17 @@ pub(crate) struct RunRecord {
     pub ended: Option<Timestamp>,
     pub updated: Timestamp,
     /// It has been rerun.
-    #[serde(default)]
     pub superseded: bool,
     /// The runs above a child, the first parent first.
-    #[serde(default)]
     pub callers: Vec<Caller>,
     /// The position of a child's ExecutePipeline in its parent's run.
-    #[serde(default)]
     pub call: usize,
     /// The parameters to which a parent has passed a secret.
-    #[serde(default)]
     pub secure_parameters: Vec<String>,
     /// That of the activity that made it fail.
-    #[serde(default)]
     pub error_code: String,
     /// Both as they are shown, once it has ended.
-    #[serde(default)]
     pub variables: Value,
-    #[serde(default)]
     pub returned: Value,
 }
 

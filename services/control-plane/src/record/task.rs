@@ -24,13 +24,11 @@ pub(crate) struct Task {
     pub progress: Progress,
     pub result: Option<Result<Done, Failure>>,
     /// What its next dispatch goes on from, if it polls.
-    #[serde(default)]
     pub state: Option<String>,
     /// Set between two polls.
-    #[serde(default)]
     pub rests_until: Option<Timestamp>,
     /// Set from when one leader stops until a worker has it under the next.
-    #[serde(default, rename = "parting")]
+    #[serde(rename = "parting")]
     pub handover: Option<Handover>,
     /// It has been let change its source.
     #[serde(default)]

@@ -42,9 +42,7 @@ impl Store {
                 (pool, seal, Backend::Postgres(session))
             }
         };
-        let store = Self { pool, seal: Arc::new(seal), backend: Arc::new(backend), term: None };
-        store.complete_runs().await?;
-        Ok(store)
+        Ok(Self { pool, seal: Arc::new(seal), backend: Arc::new(backend), term: None })
     }
 
     /// Differs for each text, and tells nothing about it to those who lack the state's key.

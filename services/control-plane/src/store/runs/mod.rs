@@ -5,28 +5,10 @@ mod shown;
 use gristmill_proto::v1::ActivityOutline;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use sqlx::any::AnyArguments;
-use sqlx::query::Query;
-use sqlx::{Any, query, query_as, query_scalar};
+use sqlx::{query, query_as, query_scalar};
 
 use super::{Result, Store};
 use crate::record::{Attempt, Changes, Run, RunRecord, TaskIndex};
-
-/// Binds the id, and the five columns that serve only queries.
-fn with_searched<'q>(
-    statement: Query<'q, Any, AnyArguments>,
-    record: &RunRecord,
-) -> Query<'q, Any, AnyArguments> {
-    let trigger =
-        Some(&record.invoked_by).filter(|by| by.invoked_by_type.to_lowercase().ends_with("trigger"));
-    statement
-        .bind(&record.id)
-        .bind(record.updated.as_microsecond())
-        .bind(&record.group_id)
-        .bind(trigger.map(|by| by.name.to_lowercase()).unwrap_or_default())
-        .bind(trigger.map(|by| by.id.clone()).unwrap_or_default())
-        .bind((!record.superseded).to_string())
-}
 
 impl Store {
     /// Saves the changes in one transaction.
@@ -37,7 +19,15 @@ impl Store {
                 factory, pipeline, status, started_at, ended_at, definitions_id, owner, record, sealed)
             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)
             ON CONFLICT (id) DO UPDATE SET updated_at = $2, is_latest = $6, status = $9, ended_at = $11, record = $14";
-        with_searched(query(statement), record)
+        let trigger =
+            Some(&record.invoked_by).filter(|by| by.invoked_by_type.to_lowercase().ends_with("trigger"));
+        query(statement)
+            .bind(&record.id)
+            .bind(record.updated.as_microsecond())
+            .bind(&record.group_id)
+            .bind(trigger.map(|by| by.name.to_lowercase()).unwrap_or_default())
+            .bind(trigger.map(|by| by.id.clone()).unwrap_or_default())
+            .bind((!record.superseded).to_string())
             .bind(&record.factory)
             .bind(record.pipeline.to_lowercase())
             .bind(record.status.name())
@@ -181,26 +171,6 @@ impl Store {
         let found = query_scalar("SELECT record FROM outlines WHERE run_id = $1").bind(id);
         let record: Option<String> = found.fetch_optional(&self.pool).await?;
         Ok(serde_json::from_str(record.as_deref().unwrap_or("[]"))?)
-    }
-
-    /// Fills in the columns that the runs of an earlier format lack.
-    pub(super) async fn complete_runs(&self) -> Result<()> {
-        loop {
-            let earlier =
-                query_scalar("SELECT record FROM pipeline_runs WHERE updated_at IS NULL LIMIT 1000");
-            let records: Vec<String> = earlier.fetch_all(&self.pool).await?;
-            if records.is_empty() {
-                return Ok(());
-            }
-            let mut transaction = self.begin_writing().await?;
-            for record in records {
-                let statement = "UPDATE pipeline_runs SET updated_at = $2, group_id = $3, trigger_name = $4, trigger_run = $5, is_latest = $6 WHERE id = $1";
-                with_searched(query(statement), &serde_json::from_str(&record)?)
-                    .execute(&mut *transaction)
-                    .await?;
-            }
-            transaction.commit().await?;
-        }
     }
 
     /// A server's runs that have not ended, the oldest first.
