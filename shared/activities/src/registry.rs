@@ -60,8 +60,8 @@ impl Activity {
             Runs::Work(rules) => matches!(
                 (rules.steps, &reader),
                 (Steps::Copy, Reader::Copy(_))
-                    | (Steps::Lookup, Reader::Lookup(_))
-                    | (Steps::Command | Steps::Callback, Reader::Command(_))
+                    | (Steps::Lookup(_), Reader::Lookup(_))
+                    | (Steps::Command | Steps::Callback(_), Reader::Command(_))
             ),
         };
         assert!(fits, "an activity's reader must suit its steps");

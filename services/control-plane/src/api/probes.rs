@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use gristmill_definitions::description::Steps;
 use gristmill_definitions::{
     self as definitions, Document, Problem, Resolver, Resource, RunFacts, RunScope, Work,
 };
@@ -100,9 +101,16 @@ impl Api {
         let facts = RunFacts::of_factory(factory);
         let scope = RunScope::without_pipeline(&facts);
         let mut resolver = Resolver::new(factory, &scope);
-        let type_properties = Document::new(&reference.file, json!({"firstRowOnly": false}));
+        let mut activities = factory.registry.activities.iter().filter_map(|activity| activity.work());
+        let (kind, preview) =
+            activities
+                .find_map(|rules| {
+                    if let Steps::Lookup(preview) = rules.steps { Some((rules.id, preview)) } else { None }
+                })
+                .ok_or_else(|| Status::unimplemented("No activity of this build reads rows."))?;
+        let type_properties = Document::new(&reference.file, (preview.settings)());
         let work = json!(Work {
-            kind: "Lookup".to_owned(),
+            kind: kind.to_owned(),
             type_properties,
             dataset: resolver.dataset(&reference),
             ..Work::default()
@@ -116,7 +124,7 @@ impl Api {
                 warnings.retain(|warning| !warning.starts_with(MORE_ROWS));
                 let output: BTreeMap<&str, &RawValue> =
                     serde_json::from_str(&output).map_err(|error| Status::internal(error.to_string()))?;
-                let rows_json = output.get("value").map_or("[]", |rows| rows.get()).to_owned();
+                let rows_json = output.get(preview.rows).map_or("[]", |rows| rows.get()).to_owned();
                 v1::PreviewResponse { failure: None, rows_json, warnings }
             }
             Err(failure) => v1::PreviewResponse { failure: Some(failure), ..Default::default() },

@@ -133,7 +133,7 @@ impl Attempt {
     }
 
     pub fn is_copy(&self) -> bool {
-        self.rules.is_some_and(|rules| rules.steps == Steps::Copy)
+        self.rules.is_some_and(|rules| matches!(rules.steps, Steps::Copy))
     }
 
     pub fn plan(&self) -> Option<&CopyPlan> {

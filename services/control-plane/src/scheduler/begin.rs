@@ -98,7 +98,7 @@ impl Evaluation<'_> {
         match (resolved.action, error) {
             (Some(Action::Work(work)), None) => {
                 let token = rules
-                    .is_some_and(|rules| rules.steps == Steps::Callback)
+                    .is_some_and(|rules| matches!(rules.steps, Steps::Callback(_)))
                     .then(|| Uuid::new_v4().simple().to_string());
                 (private.callback, private.work) =
                     (token.map(|token| Callback { token, body: None }), Some(work));

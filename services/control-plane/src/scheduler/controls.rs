@@ -87,9 +87,6 @@ impl Scheduler<'_> {
             }
             Some(ChildState::Ended(result)) => {
                 output["pipelineReturnValue"] = result.returned.value.clone();
-                if attempt.record.kind.eq_ignore_ascii_case("InvokePipeline") {
-                    output["properties"] = json!({"returnValue": result.returned.value});
-                }
                 (attempt.private.secure, attempt.record.progress) =
                     (result.returned.secure, result.progress.clone());
                 result.error.clone().map(cause).map_or(Ok(()), Err)

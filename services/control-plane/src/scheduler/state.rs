@@ -93,9 +93,14 @@ impl Scheduler<'_> {
         activity: usize,
         position: usize,
         result: Result<(), Cause>,
-        output: Option<Value>,
+        mut output: Option<Value>,
     ) -> Option<Timestamp> {
-        let secure = self.history.pipeline.activities[activity].secure_output;
+        let activity = &self.history.pipeline.activities[activity];
+        if let Some((rules, output)) = activity.description.and_then(|own| own.control()).zip(output.as_mut())
+        {
+            (rules.extend_output)(&activity.kind, output);
+        }
+        let secure = activity.secure_output;
         conclude::attempt(&mut self.run.attempts[position], result, output, secure, self.now);
         self.change(position);
         self.loops.remove(&position);

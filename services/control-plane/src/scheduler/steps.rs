@@ -78,8 +78,8 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
     match last.map(|task| task.step) {
         None => Next::Add(vec![match attempt.rules.map(|rules| rules.steps) {
             Some(Steps::Copy) | None => Step::Plan,
-            Some(Steps::Lookup) => Step::Lookup,
-            Some(Steps::Command | Steps::Callback) => Step::Command,
+            Some(Steps::Lookup(_)) => Step::Lookup,
+            Some(Steps::Command | Steps::Callback(_)) => Step::Command,
         }]),
         Some(Step::Plan) if splits == 0 => Next::End(Ok(())),
         Some(Step::Plan) if attempt.plan().is_some_and(|plan| !plan.prepares_once) => {

@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use gristmill_definitions::same_name;
-use gristmill_expression::{member, to_text};
+use gristmill_definitions::description::{CallbackResult, Steps};
 use gristmill_proto::WORKER_LOST;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{Failure, Permit, Progress, TaskKey};
 use gristmill_telemetry::metrics;
 use jiff::Timestamp;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use super::state::Scheduler;
 use super::steps::{self, Next};
@@ -18,26 +17,12 @@ use crate::record::{Attempt, Cause, Done, Handover, Report, Task, TaskIndex, use
 /// A task that takes this many workers down with it is given up.
 const MOST_LOSSES: u32 = 5;
 
-/// A WebHook's result and output, once it has been called back.
+/// An attempt's result and output, once it has been called back.
 fn called_back(attempt: &Attempt) -> Option<(Result<(), Cause>, Value)> {
-    let (Some(work), body) = (&attempt.private.work, attempt.private.callback.as_ref()?.body.as_ref()?)
-    else {
-        return None;
-    };
-    if !same_name(&to_text(&work.type_properties.child("reportStatusOnCallBack").value), "true") {
-        return Some((Ok(()), body.clone().into()));
-    }
-    let text =
-        |object: &Map<String, Value>, key| member(object, key).map(|(_, value)| to_text(value).into_owned());
-    let error = member(body, "Error").and_then(|(_, error)| error.as_object()).cloned().unwrap_or_default();
-    let result = match text(body, "StatusCode").and_then(|status| status.parse::<u32>().ok()) {
-        Some(status @ 400..) => Err(Cause::Raised(user_error(
-            &text(&error, "ErrorCode").unwrap_or(status.to_string()),
-            text(&error, "Message").unwrap_or(format!("The callback has the status {status}.")),
-        ))),
-        _ => Ok(()),
-    };
-    Some((result, member(body, "Output").map_or(json!({}), |(_, output)| output.clone())))
+    let Steps::Callback(read) = attempt.rules?.steps else { return None };
+    let body = attempt.private.callback.as_ref()?.body.as_ref()?;
+    let CallbackResult { output, error } = read(attempt.private.work.as_ref()?, body);
+    Some((error.map_or(Ok(()), |(code, message)| Err(Cause::Raised(user_error(&code, message)))), output))
 }
 
 impl Scheduler<'_> {

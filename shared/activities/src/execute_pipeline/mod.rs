@@ -3,6 +3,7 @@
 use gristmill_definitions::description::{ActivityDescription, ControlRules, Kind, Notes, Runs, Setting};
 use gristmill_definitions::{Control, Given, Resolver, Severity, alternatives, is_deferred, member};
 use gristmill_expression::same_name;
+use serde_json::{Value, json};
 
 use crate::registry::Activity;
 use crate::values::check_size;
@@ -27,8 +28,14 @@ pub(crate) static ACTIVITY: Activity = Activity::control(ActivityDescription {
         Setting::text("workspaceId", "A pipeline's id is unique whatever its workspace.").ignored(),
     ]],
     notes: Notes::NONE,
-    runs: Runs::Control(ControlRules::plain(resolve)),
+    runs: Runs::Control(ControlRules { extend_output, ..ControlRules::plain(resolve) }),
 });
+
+fn extend_output(kind: &str, output: &mut Value) {
+    if let Some(returned) = output.get("pipelineReturnValue").filter(|_| same_name(kind, "InvokePipeline")) {
+        output["properties"] = json!({"returnValue": returned});
+    }
+}
 
 fn resolve(resolver: &mut Resolver, given: Given) -> Option<Control> {
     let (factory, rehearsal) = (resolver.factory, resolver.is_rehearsal());

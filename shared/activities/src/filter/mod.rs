@@ -1,8 +1,6 @@
 //! The Filter activity.
 
-use gristmill_definitions::description::{
-    ActivityDescription, Bodies, ControlRules, Kind, Notes, Runs, Setting,
-};
+use gristmill_definitions::description::{ActivityDescription, ControlRules, Kind, Notes, Runs, Setting};
 use gristmill_definitions::{Control, Document, Given, Resolver, deferred};
 use serde_json::json;
 
@@ -15,10 +13,9 @@ pub(crate) static ACTIVITY: Activity = Activity::control(ActivityDescription {
     settings: &[&[ITEMS, Setting::new("condition", Kind::Any, "Evaluated for each item().")]],
     notes: Notes::NONE,
     runs: Runs::Control(ControlRules {
-        resolve,
-        bodies: Bodies::None,
         late_setting: Some("condition"),
         takes_items: true,
+        ..ControlRules::plain(resolve)
     }),
 });
 

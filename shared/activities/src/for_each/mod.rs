@@ -21,10 +21,9 @@ pub(crate) static ACTIVITY: Activity = Activity::control(ActivityDescription {
     ]],
     notes: Notes::NONE,
     runs: Runs::Control(ControlRules {
-        resolve,
         bodies: Bodies::ForEach,
-        late_setting: None,
         takes_items: true,
+        ..ControlRules::plain(resolve)
     }),
 });
 

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use gristmill_connector_api::{Gives, Result, Source};
-use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
+use gristmill_definitions::description::{
+    ActivityDescription, Kind, Notes, Preview, Runs, Setting, Steps, WorkRules,
+};
 use gristmill_definitions::{Inspection, Properties, Work};
 use gristmill_expression::{same_name, to_text};
 use gristmill_rows::{Ends, TRANSLATOR_SETTINGS, Translator};
 use gristmill_stores::registry::open_dataset;
+use serde_json::json;
 
 use crate::copy::calls_no_procedure;
 use crate::dataset::{
@@ -24,7 +27,7 @@ pub(crate) static ACTIVITY: Activity = Activity::work(
         runs: Runs::Work(WorkRules {
             id: "Lookup",
             resolve: dataset::resolve,
-            steps: Steps::Lookup,
+            steps: Steps::Lookup(Preview { settings: || json!({"firstRowOnly": false}), rows: "value" }),
             error_code: "2100",
             is_repeatable: calls_no_procedure,
             has_own_url: false,

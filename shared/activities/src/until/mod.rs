@@ -19,10 +19,9 @@ pub(crate) static ACTIVITY: Activity = Activity::control(ActivityDescription {
     ]],
     notes: Notes::NONE,
     runs: Runs::Control(ControlRules {
-        resolve,
         bodies: Bodies::Until,
         late_setting: Some("expression"),
-        takes_items: false,
+        ..ControlRules::plain(resolve)
     }),
 });
 

@@ -1,8 +1,13 @@
 //! The WebHook activity.
 
-use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
+use gristmill_definitions::Work;
+use gristmill_definitions::description::{
+    ActivityDescription, CallbackResult, Kind, Notes, Runs, Setting, Steps, WorkRules,
+};
+use gristmill_expression::{member, same_name, to_text};
 use gristmill_http::call::ACTIVITY_SETTINGS;
 use http::Method;
+use serde_json::{Map, Value, json};
 
 use crate::registry::{Activity, Reader};
 use crate::request::{self, REQUEST, Variant};
@@ -16,14 +21,14 @@ pub(crate) static ACTIVITY: Activity = Activity::work(
         runs: Runs::Work(WorkRules {
             id: "WebHook",
             resolve: |resolver, given| request::resolve(resolver, given, None),
-            steps: Steps::Callback,
+            steps: Steps::Callback(read_callback),
             error_code: "2108",
             is_repeatable: |_| false,
             has_own_url: true,
         }),
     },
     Reader::Command(|work, settings, inspection| {
-        // The control plane applies it.
+        // `read_callback` applies it.
         settings.is_on("reportStatusOnCallBack");
         let variant = Variant { methods: &POST, asks_for_callback: true, polls: false };
         request::command(work, settings, inspection, variant, request::own_target(work, settings, inspection))
@@ -43,3 +48,22 @@ const SETTINGS: &[Setting] = &[
         "Takes the status and the output from the callback's body.",
     ),
 ];
+
+fn read_callback(work: &Work, body: &Map<String, Value>) -> CallbackResult {
+    if !same_name(&to_text(&work.type_properties.child("reportStatusOnCallBack").value), "true") {
+        return CallbackResult { output: body.clone().into(), error: None };
+    }
+    let text =
+        |object: &Map<String, Value>, key| member(object, key).map(|(_, value)| to_text(value).into_owned());
+    let error = member(body, "Error").and_then(|(_, error)| error.as_object()).cloned().unwrap_or_default();
+    let status = text(body, "StatusCode").and_then(|status| status.parse::<u32>().ok());
+    CallbackResult {
+        output: member(body, "Output").map_or(json!({}), |(_, output)| output.clone()),
+        error: status.filter(|status| *status >= 400).map(|status| {
+            (
+                text(&error, "ErrorCode").unwrap_or(status.to_string()),
+                text(&error, "Message").unwrap_or(format!("The callback has the status {status}.")),
+            )
+        }),
+    }
+}

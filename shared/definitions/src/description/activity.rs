@@ -1,5 +1,7 @@
 //! What a kind of activity declares.
 
+use serde_json::{Map, Value};
+
 use super::Settings;
 use crate::activity::Activity;
 use crate::control::Control;
@@ -35,6 +37,8 @@ pub struct ControlRules {
     pub late_setting: Option<&'static str>,
     /// Whether it goes through `items`, of which its record shows only the count.
     pub takes_items: bool,
+    /// Adds what the output has under this one of its `types`.
+    pub extend_output: fn(&str, &mut Value),
 }
 
 /// The lists of activities that a container holds.
@@ -68,16 +72,32 @@ pub struct WorkRules {
 }
 
 /// The tasks into which the control plane divides it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug)]
 pub enum Steps {
     /// Plan, prepare, transfer and commit.
     Copy,
     /// One task that reads rows.
-    Lookup,
+    Lookup(Preview),
     /// One task, which may ask to be run again.
     Command,
-    /// A command, and then the wait for a callback.
-    Callback,
+    /// A command, and then the wait for a callback, whose body this reads.
+    Callback(fn(&Work, &Map<String, Value>) -> CallbackResult),
+}
+
+/// How an activity that reads rows serves as a dataset's preview.
+#[derive(Clone, Copy, Debug)]
+pub struct Preview {
+    /// The `typeProperties` with which it gives every row.
+    pub settings: fn() -> Value,
+    /// The member of its output that has them.
+    pub rows: &'static str,
+}
+
+/// What a callback makes of its activity.
+pub struct CallbackResult {
+    pub output: Value,
+    /// The code and the message, if it fails.
+    pub error: Option<(String, String)>,
 }
 
 /// What `validate` points out: it runs, but is likely not to do what its author meant.
@@ -96,7 +116,13 @@ impl Notes {
 impl ControlRules {
     /// For one that holds no activities, and evaluates all its settings at once.
     pub const fn plain(resolve: fn(&mut Resolver, Given) -> Option<Control>) -> Self {
-        Self { resolve, bodies: Bodies::None, late_setting: None, takes_items: false }
+        Self {
+            resolve,
+            bodies: Bodies::None,
+            late_setting: None,
+            takes_items: false,
+            extend_output: |_, _| {},
+        }
     }
 }
 

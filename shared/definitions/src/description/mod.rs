@@ -9,7 +9,9 @@ mod schema;
 mod setting;
 mod store;
 
-pub use activity::{ActivityDescription, Bodies, ControlRules, Notes, Runs, Steps, WorkRules};
+pub use activity::{
+    ActivityDescription, Bodies, CallbackResult, ControlRules, Notes, Preview, Runs, Steps, WorkRules,
+};
 pub use format::FormatDescription;
 use gristmill_expression::same_name;
 pub use setting::{Kind, Setting, Settings};
