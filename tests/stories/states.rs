@@ -127,7 +127,10 @@ fn a_run_without_a_server_masks_the_runs_that_have_ended() {
     let left = "select distinct ended_at is null from pipeline_runs r join activity_runs a on run_id = id
         where r.record || a.record like '%planted%'";
     assert_eq!(cluster.run_on_state(left), json!([[1]]));
-    assert_eq!(cluster.run_on_state("select name from upgrades"), json!([["mask by server"]]));
+    assert_eq!(
+        cluster.run_on_state("select name from upgrades order by name"),
+        json!([["convert tasks"], ["mask by server"]])
+    );
 }
 
 #[test]

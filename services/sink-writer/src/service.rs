@@ -91,7 +91,7 @@ pub(crate) async fn receive(
     let commits = Arc::<AtomicBool>::default();
     let writing = writer.write_split(assignment, pieces(requests, commits.clone()), || commits.load(Relaxed));
     let outcome = tokio::select! {
-        written = writing => assignment.redacted(outcome_of(written.map(Outcome::Text))),
+        written = writing => assignment.redacted(outcome_of(written.map(Outcome::Receipt))),
         () = reporting => return Err(Error::system(CANCELLED, "The source-reader went away.")),
     };
     report(Some(outcome.clone())).await.ok();

@@ -41,9 +41,9 @@ impl Destination for RemoteWriter {
             outcome = &mut receiving => outcome,
         };
         match outcome {
-            Ok(Outcome::Text(receipt)) => Ok(receipt),
+            Ok(Outcome::Receipt(receipt) | Outcome::Text(receipt)) => Ok(receipt),
             Ok(Outcome::Failure(failure)) => Err(error_of(failure)),
-            Ok(Outcome::Plan(_) | Outcome::Again(_) | Outcome::Committed(_)) => Err(misdirected()),
+            Ok(_) => Err(misdirected()),
             Err(status) => {
                 // Gives the control plane time to notice, before it chooses a writer again.
                 tokio::time::sleep(Duration::from_secs(1)).await;

@@ -5,9 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use serde_json::value::RawValue;
+use serde::{Deserialize, Serialize};
 
 use crate::source::mismatched_versions;
 use crate::{Record, Result, Scratch};
@@ -37,60 +35,59 @@ impl PageStore for Scratch {
     }
 }
 
-/// A list in a split or a receipt. All but its last page are on a page store. As JSON, one that has only
-/// that page is a plain array.
+/// A list in a split or a receipt. As JSON it is an array, in which `{"$page": ID}` stands for items
+/// that are on a page store.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(remote = "Self")]
-pub struct PagedList<T> {
-    pages: Vec<String>,
-    last: Vec<T>,
+#[serde(transparent)]
+pub struct PagedList<T>(Vec<Entry<T>>);
+
+/// The pages come first.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Entry<T> {
+    Page {
+        #[serde(rename = "$page")]
+        id: String,
+    },
+    Item(T),
 }
 
 impl<T> Default for PagedList<T> {
     fn default() -> Self {
-        Self { pages: Vec::new(), last: Vec::new() }
+        Self(Vec::new())
     }
 }
 
 impl<T: Record> PagedList<T> {
     pub fn is_empty(&self) -> bool {
-        self.pages.is_empty() && self.last.is_empty()
+        self.0.is_empty()
     }
 
     pub async fn push(&mut self, item: T, page_store: &dyn PageStore) -> Result<()> {
-        if self.last.len() >= PAGE {
-            let page = serde_json::to_string(&self.last).map_err(mismatched_versions)?;
-            self.pages.push(page_store.put(page).await?);
-            self.last.clear();
+        let pages = self.0.partition_point(|entry| matches!(entry, Entry::Page { .. }));
+        if self.0.len() - pages >= PAGE {
+            let page = serde_json::to_string(&self.0[pages..]).map_err(mismatched_versions)?;
+            let id = page_store.put(page).await?;
+            self.0.truncate(pages);
+            self.0.push(Entry::Page { id });
         }
-        self.last.push(item);
+        self.0.push(Entry::Item(item));
         Ok(())
     }
 
     pub fn read(self, page_store: Arc<dyn PageStore>) -> BoxStream<'static, Result<T>> {
-        let pages = stream::iter(self.pages).then(move |id| {
+        let items = stream::iter(self.0).then(move |entry| {
             let page_store = page_store.clone();
-            async move { serde_json::from_str(&page_store.get(&id).await?).map_err(mismatched_versions) }
+            async move {
+                match entry {
+                    Entry::Page { id } => {
+                        serde_json::from_str(&page_store.get(&id).await?).map_err(mismatched_versions)
+                    }
+                    Entry::Item(item) => Ok(vec![item]),
+                }
+            }
         });
-        let pages = pages.chain(stream::iter([Ok(self.last)]));
-        pages.map_ok(|page| stream::iter(page).map(Ok)).try_flatten().boxed()
-    }
-}
-
-impl<T: Record> Serialize for PagedList<T> {
-    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        if self.pages.is_empty() { self.last.serialize(output) } else { Self::serialize(self, output) }
-    }
-}
-
-impl<'de, T: Record> Deserialize<'de> for PagedList<T> {
-    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-        let json = Box::<RawValue>::deserialize(input)?;
-        match json.get().starts_with('[') {
-            true => Vec::deserialize(&*json).map(|last| Self { pages: Vec::new(), last }),
-            false => Self::deserialize(&*json),
-        }
-        .map_err(D::Error::custom)
+        items.map_ok(|items| stream::iter(items).map(Ok)).try_flatten().boxed()
     }
 }
 
@@ -106,7 +103,7 @@ mod tests {
                 list.push(item, page_store.as_ref()).await.unwrap();
             }
             let json = serde_json::to_string(&list).unwrap();
-            assert!(json.len() < 12 * PAGE && json.starts_with('[') == (length <= PAGE), "{json}");
+            assert!(json.len() < 12 * PAGE && json.contains("$page") == (length > PAGE), "{json}");
             let list: PagedList<usize> = serde_json::from_str(&json).unwrap();
             assert_eq!(list.read(page_store).try_collect::<Vec<_>>().await, Ok((0..length).collect()));
         }

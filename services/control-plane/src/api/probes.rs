@@ -56,7 +56,10 @@ impl Api {
             let (deadline, mut awaited) = (tokio::time::Instant::now() + TIMEOUT, String::new());
             while let Ok(Some(report)) = tokio::time::timeout_at(deadline, received.recv()).await {
                 match report {
-                    Report::Ended(progress, Outcome::Text(text)) => return Ok((progress, text)),
+                    Report::Ended(progress, Outcome::Output(json) | Outcome::Text(json)) => {
+                        return Ok((progress, json));
+                    }
+                    Report::Ended(progress, Outcome::Finished(_)) => return Ok((progress, String::new())),
                     Report::Ended(_, Outcome::Failure(failure)) => return Err(failure),
                     Report::Waiting(wanted) => awaited = wanted,
                     Report::HandedOver(_) => {

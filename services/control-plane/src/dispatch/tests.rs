@@ -98,7 +98,7 @@ fn a_stale_attempt_s_result_is_refused() {
     let result = |attempt| TaskResult {
         key: Some(key(attempt)),
         progress: None,
-        outcome: Some(Outcome::Text(String::new())),
+        outcome: Some(Outcome::Receipt(String::new())),
     };
     dispatcher.receive(old, result(2));
     dispatcher.receive(new, result(1));
@@ -118,7 +118,7 @@ fn a_leaving_worker_finishes_its_task_and_gets_no_other() {
         (second.try_recv(), inbox.is_closed()),
         (Ok(Report::Waiting("a source-reader".into())), false)
     );
-    let outcome = Some(Outcome::Text(String::new()));
+    let outcome = Some(Outcome::Receipt(String::new()));
     dispatcher.receive(worker, TaskResult { key: Some(key(1)), progress: None, outcome });
     assert_eq!((inbox.len(), inbox.is_closed()), (1, true));
     dispatcher.close();
@@ -145,11 +145,11 @@ fn a_moving_worker_s_task_goes_to_none_but_its_own_runtime_and_not_for_ever() {
     dispatcher.give_up_after(Duration::ZERO);
     dispatcher.receive(
         new,
-        TaskResult { key: Some(key(1)), progress: None, outcome: Some(Outcome::Text(String::new())) },
+        TaskResult { key: Some(key(1)), progress: None, outcome: Some(Outcome::Receipt(String::new())) },
     );
     let last =
         |reports: &mut UnboundedReceiver<Report>| std::iter::from_fn(|| reports.try_recv().ok()).last();
-    assert!(inbox.is_empty() && matches!(last(&mut kept), Some(Report::Ended(_, Outcome::Text(_)))));
+    assert!(inbox.is_empty() && matches!(last(&mut kept), Some(Report::Ended(_, Outcome::Receipt(_)))));
     assert!(matches!(last(&mut dropped), Some(Report::Ended(_, Outcome::Failure(_)))));
 }
 
@@ -175,7 +175,7 @@ fn a_full_agent_holds_up_no_task_of_an_idle_one() {
         let mut finished = Vec::new();
         while let Ok(Message::Task(Task { key, .. })) = inbox.try_recv() {
             finished.extend(key.as_ref().map(|key| key.attempt));
-            let outcome = Some(Outcome::Text(String::new()));
+            let outcome = Some(Outcome::Receipt(String::new()));
             dispatcher.receive(*worker, TaskResult { key, progress: None, outcome });
         }
         finished

@@ -148,7 +148,7 @@ impl Attempt {
     }
 
     pub fn is_prepared(&self) -> bool {
-        self.tasks.iter().any(|task| task.step == Step::Prepare && task.text().is_some())
+        self.tasks.iter().any(|task| task.step == Step::Prepare && task.has_succeeded())
     }
 
     /// Whether the task at `position` may go on with what it has asked for.
@@ -231,7 +231,7 @@ impl Attempt {
     }
 
     pub fn receipts(&self) -> Vec<String> {
-        self.transfers().filter_map(Task::text).map(str::to_owned).collect()
+        self.transfers().filter_map(Task::receipt).map(str::to_owned).collect()
     }
 
     pub fn progress(&self) -> Progress {

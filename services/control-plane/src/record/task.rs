@@ -58,7 +58,12 @@ pub(crate) enum Step {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) enum Done {
     Plan(CopyPlan),
-    Text(String),
+    /// What a transfer has staged; empty if nothing.
+    Receipt(String),
+    /// The activity's, as JSON.
+    Output(String),
+    /// A step that gives nothing.
+    Finished,
     /// A transfer that has committed its sink and its source.
     Committed,
 }
@@ -85,6 +90,17 @@ pub(crate) enum Report {
     Ended(Progress, Outcome),
     /// This control plane is stopping.
     HandedOver(Handover),
+}
+
+impl Done {
+    /// Version 0.1.0 had one text for three outcomes, which its step tells apart.
+    pub fn of_text(step: Step, text: String) -> Self {
+        match step {
+            Step::Transfer(_) => Self::Receipt(text),
+            Step::Lookup | Step::Command => Self::Output(text),
+            _ => Self::Finished,
+        }
+    }
 }
 
 impl Task {
@@ -119,11 +135,20 @@ impl Task {
         self.result.as_ref()?.as_ref().err()
     }
 
-    /// A transfer's receipt or an activity's output, once it has succeeded.
-    pub fn text(&self) -> Option<&str> {
-        match &self.result {
-            Some(Ok(Done::Text(text))) => Some(text),
-            _ => None,
-        }
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.result, Some(Ok(_)))
+    }
+
+    pub fn receipt(&self) -> Option<&str> {
+        if let Some(Ok(Done::Receipt(receipt))) = &self.result { Some(receipt) } else { None }
+    }
+
+    /// Whether it has left something for a commit to publish, or for an abort to remove.
+    pub fn has_staged(&self) -> bool {
+        self.receipt().is_some_and(|receipt| !receipt.is_empty())
+    }
+
+    pub fn output(&self) -> Option<&str> {
+        if let Some(Ok(Done::Output(output))) = &self.result { Some(output) } else { None }
     }
 }

@@ -20,8 +20,7 @@ pub(super) fn attempt(
     let mut progress = attempt.progress();
     if result.is_err() {
         // What was staged has been discarded.
-        for task in attempt.transfers().filter(|task| task.text().is_some_and(|receipt| !receipt.is_empty()))
-        {
+        for task in attempt.transfers().filter(|task| task.has_staged()) {
             progress.rows_written -= task.progress.rows_written;
             progress.files_written -= task.progress.files_written;
         }
@@ -38,7 +37,7 @@ pub(super) fn attempt(
     let mut output = match attempt.is_copy() {
         true => copy_output(attempt, &progress, status, error.as_ref(), now),
         false => output
-            .or_else(|| serde_json::from_str(attempt.tasks.last().and_then(Task::text)?).ok())
+            .or_else(|| serde_json::from_str(attempt.tasks.last().and_then(Task::output)?).ok())
             .unwrap_or(json!({})),
     };
     let resume = attempt.resumable();

@@ -20,7 +20,7 @@ fn may_hold_more(attempt: &Attempt) -> bool {
 
 /// What a Copy that has failed leaves in its sink, as a sentence after a space, if it leaves anything.
 pub(super) fn rows_left(attempt: &Attempt) -> String {
-    let unstaged = attempt.transfers().filter(|task| task.text().is_none_or(str::is_empty));
+    let unstaged = attempt.transfers().filter(|task| !task.has_staged());
     match unstaged.map(|task| task.progress.rows_written).sum::<u64>() {
         rows if may_hold_more(attempt) => {
             format!(

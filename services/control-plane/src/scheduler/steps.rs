@@ -38,13 +38,13 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
     // What has been published has succeeded, even if it was told to stop meanwhile.
     let has_finished = !awaits_callback
         && last.is_some_and(|task| is_last(task.step))
-        && attempt.tasks.iter().all(|task| task.text().is_some() || task.step == Step::Plan);
+        && attempt.tasks.iter().all(Task::has_succeeded);
     if has_finished || attempt.transfers().any(|task| matches!(task.result, Some(Ok(Done::Committed)))) {
         return Next::End(Ok(()));
     }
     if let Some(stopping) = &attempt.private.stopping {
         let patience = stopping.since.saturating_add(GRACE).unwrap_or(now);
-        let staged = attempt.transfers().any(|task| task.text().is_some_and(|receipt| !receipt.is_empty()));
+        let staged = attempt.transfers().any(Task::has_staged);
         // A worker that is frozen rather than dead may still hold the sink's locks.
         let may_hold_locks = attempt.plan().is_some_and(|plan| !plan.writes_files)
             && attempt.transfers().filter_map(Task::failure).any(|failure| failure.code == WORKER_LOST);
@@ -116,8 +116,11 @@ mod tests {
             match next(&attempt, false, START) {
                 Next::Add(steps) => attempt.tasks.extend(steps.into_iter().map(|step| {
                     let plan = CopyPlan { splits: vec![String::new(); 2], ..CopyPlan::default() };
-                    let done =
-                        if step == Step::Plan { Done::Plan(plan) } else { Done::Text("staged".into()) };
+                    let done = match step {
+                        Step::Plan => Done::Plan(plan),
+                        Step::Transfer(_) => Done::Receipt("staged".into()),
+                        _ => Done::Finished,
+                    };
                     let mut task = Task { result: Some(Ok(done)), ..Task::new(step) };
                     spoil(&mut task);
                     task
@@ -160,7 +163,7 @@ mod tests {
         attempt.tasks[2].has_answer = true;
         assert_eq!(next(&attempt, false, START), Next::Add(vec![Step::Prepare]));
         attempt.tasks.push(Task::new(Step::Prepare));
-        attempt.tasks[1..].iter_mut().for_each(|task| task.result = Some(Ok(Done::Text(String::new()))));
+        attempt.tasks[1..].iter_mut().for_each(|task| task.result = Some(Ok(Done::Finished)));
         assert_eq!(next(&attempt, false, START), Next::Add(vec![Step::Commit]));
     }
 

@@ -206,7 +206,7 @@ fn play(factory: &Factory, random: &mut Rng, cancel_at: Option<usize>) -> Run {
                 record.input["url"].as_str().unwrap().rsplit('/').next().unwrap().parse().unwrap();
             let outcome = match record.retry_attempt < failures {
                 true => Outcome::Failure(Failure::system("Planned", "")),
-                false => Outcome::Text("{}".to_owned()),
+                false => Outcome::Output("{}".to_owned()),
             };
             now += jiff::SignedDuration::from_secs(1);
             scheduler.take_report(index, Report::Ended(Progress::default(), outcome), now);

@@ -170,7 +170,10 @@ impl Scheduler<'_> {
                 match outcome {
                     Outcome::Failure(failure) => task.result = Some(Err(failure)),
                     Outcome::Plan(plan) => task.result = Some(Ok(Done::Plan(plan))),
-                    Outcome::Text(text) => task.result = Some(Ok(Done::Text(text))),
+                    Outcome::Receipt(receipt) => task.result = Some(Ok(Done::Receipt(receipt))),
+                    Outcome::Output(output) => task.result = Some(Ok(Done::Output(output))),
+                    Outcome::Finished(_) => task.result = Some(Ok(Done::Finished)),
+                    Outcome::Text(text) => task.result = Some(Ok(Done::of_text(task.step, text))),
                     Outcome::Committed(_) => task.result = Some(Ok(Done::Committed)),
                     Outcome::Again(again) => {
                         let time = now.checked_add(Duration::from_millis(again.after_milliseconds));

@@ -1,13 +1,13 @@
-//! The part of a migration that SQL cannot do: masking the records of the formats before the fifth.
+//! Masks the records of the formats before the fifth.
 //! It may be broken off and repeated, since masking twice changes nothing.
 
 use std::collections::HashMap;
 
 use sqlx::{query, query_as, query_scalar};
 
-use super::connection::Backend;
-use super::{Error, Mode, Result, Store};
 use crate::record::Run;
+use crate::store::connection::Backend;
+use crate::store::{Error, Mode, Result, Store};
 
 /// The rows of the table `upgrades`.
 const BY_RUN: &str = "mask by run";
@@ -22,8 +22,7 @@ fn records(run: &Run) -> Result<(String, Vec<String>)> {
 }
 
 impl Store {
-    /// A server calls it once it leads, since until then an earlier version may go on writing.
-    pub async fn upgrade(&self) -> Result<()> {
+    pub(super) async fn mask_records(&self) -> Result<()> {
         let name = if self.mode() == Mode::Server { BY_SERVER } else { BY_RUN };
         let pending = query("SELECT 1 FROM upgrades WHERE name = $1").bind(name);
         if pending.fetch_optional(&self.pool).await?.is_none() {
