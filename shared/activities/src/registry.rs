@@ -61,7 +61,7 @@ impl Activity {
                 (rules.steps, &reader),
                 (Steps::Copy, Reader::Copy(_))
                     | (Steps::Lookup(_), Reader::Lookup(_))
-                    | (Steps::Command | Steps::Callback(_), Reader::Command(_))
+                    | (Steps::Command | Steps::Job | Steps::Callback(_), Reader::Command(_))
             ),
         };
         assert!(fits, "an activity's reader must suit its steps");

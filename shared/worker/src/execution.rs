@@ -92,9 +92,13 @@ impl Execution {
     }
 
     async fn outcome(&self) -> Outcome {
-        // Stopping halfway through a commit would publish some files and not others.
-        let is_commit = matches!(self.assignment.task.step, Some(Step::Commit(_)));
-        let stop = if is_commit { &CancellationToken::new() } else { &self.stop };
+        let shield = &self.assignment.shield;
+        match &self.assignment.task.step {
+            // Stopping halfway would publish some files and not others.
+            Some(Step::Commit(_)) => shield.raise(),
+            Some(Step::Command(command)) if command.starts_job => shield.raise(),
+            _ => {}
+        }
         let mut work = AssertUnwindSafe(self.handle().boxed()).catch_unwind();
         let leased =
             std::future::poll_fn(
@@ -102,7 +106,12 @@ impl Execution {
                     if self.lease.is_held() { work.poll_unpin(context) } else { Poll::Pending }
                 },
             );
-        outcome_of(match stop.run_until_cancelled(leased).await {
+        let ended = tokio::select! {
+            biased;
+            ended = leased => Some(ended),
+            () = self.stop.cancelled().then(|()| shield.lowered()) => None,
+        };
+        outcome_of(match ended {
             Some(Ok(result)) => result,
             Some(Err(_)) => Err(Error::system(
                 "InternalError",
@@ -129,8 +138,68 @@ impl Execution {
             Some(Step::Commit(_)) => "commit",
             Some(Step::Abort(_)) => "abort",
             Some(Step::Clear(_)) => "clear",
+            Some(Step::Cancel(_)) => "cancel",
             Some(Step::Lookup(_)) => "lookup",
             Some(Step::Command(_) | Step::Probe(_)) | None => "request",
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use async_trait::async_trait;
+    use gristmill_connector_api::Scratch;
+    use gristmill_credentials::Access;
+    use gristmill_proto::v1::{CommandStep, Finished, Task};
+    use tokio::sync::watch;
+
+    use super::*;
+    use crate::Shield;
+    use crate::permits::Permits;
+
+    /// It does each thing to its shield, and then waits once.
+    struct Script(Vec<fn(&Shield)>);
+
+    #[async_trait]
+    impl Handler for Script {
+        async fn run(&self, assignment: &Assignment) -> Result<Outcome, Error> {
+            for action in &self.0 {
+                action(&assignment.shield);
+                tokio::task::yield_now().await;
+            }
+            Ok(Outcome::Finished(Finished {}))
+        }
+    }
+
+    async fn outlasts_a_cancellation(step: Step, script: Vec<fn(&Shield)>) -> bool {
+        let (length, stop) = (Duration::from_secs(3600), CancellationToken::new());
+        let assignment = Assignment {
+            task: Task { step: Some(step), ..Task::default() },
+            access: Arc::new(Access::unrestricted()),
+            tracker: Arc::default(),
+            pending_commit: Default::default(),
+            shield: Shield::default(),
+            page_store: Arc::new(Scratch::default()),
+            permits: Arc::new(Permits::new(true, Arc::default(), watch::channel(length).1)),
+        };
+        stop.cancel();
+        let (handler, lease) = (Arc::new(Script(script)), Lease::new(length));
+        match (Execution { role: Role::Lookup, handler, assignment, stop, lease }).run().await.outcome {
+            Some(Outcome::Finished(_)) => true,
+            Some(Outcome::Failure(failure)) if failure.code == CANCELLED => false,
+            other => panic!("{other:?}"),
+        }
+    }
+
+    #[tokio::test]
+    async fn only_a_shield_puts_off_a_cancellation() {
+        let wait: fn(&Shield) = |_| {};
+        let command = |starts_job| Step::Command(CommandStep { starts_job, ..CommandStep::default() });
+        assert!(!outlasts_a_cancellation(command(false), vec![wait]).await);
+        assert!(outlasts_a_cancellation(command(true), vec![wait]).await);
+        assert!(outlasts_a_cancellation(Step::Commit(Default::default()), vec![wait]).await);
+        let transfer = || Step::Transfer(Default::default());
+        assert!(outlasts_a_cancellation(transfer(), vec![Shield::raise, wait]).await);
+        assert!(!outlasts_a_cancellation(transfer(), vec![Shield::raise, Shield::lower]).await);
     }
 }

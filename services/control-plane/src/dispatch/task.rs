@@ -56,7 +56,9 @@ impl QueueKey {
         let role = match submission.task.step {
             Some(Step::Plan(_) | Step::Transfer(_) | Step::Clear(_)) => Role::SourceReader,
             Some(Step::Prepare(_) | Step::Commit(_) | Step::Abort(_)) => Role::SinkWriter,
-            Some(Step::Lookup(_) | Step::Command(_) | Step::Probe(_)) | None => Role::Lookup,
+            Some(Step::Lookup(_) | Step::Command(_) | Step::Cancel(_) | Step::Probe(_)) | None => {
+                Role::Lookup
+            }
         };
         let runtime = submission.runtime.as_deref().unwrap_or_default().to_lowercase();
         Self {

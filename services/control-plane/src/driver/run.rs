@@ -20,7 +20,7 @@ use super::tasks::{expect_kept, submission};
 use super::telemetry::{self, Reporter};
 use crate::catalog::Version;
 use crate::lock::lock;
-use crate::record::{Changes, Report, Run, RunRecord, Step, TaskIndex, outline};
+use crate::record::{Changes, Report, Run, RunRecord, TaskIndex, outline};
 use crate::scheduler::{ChildState, Scheduler};
 use crate::store::{Error, Mode, Result};
 
@@ -296,10 +296,7 @@ impl Driver<'_> {
     fn dispatch(&self, index: TaskIndex) -> Result<()> {
         let submission = submission(self.leader, &self.scheduler.run, index, self.events.clone())?;
         let attempt = &self.scheduler.run.attempts[index.attempt];
-        // An attempt that is stopping finishes a commit that may have begun, and starts nothing else.
-        if attempt.private.stopping.is_some()
-            && !matches!(attempt.tasks[index.task].step, Step::Commit | Step::Abort)
-        {
+        if attempt.private.stopping.is_some() && !attempt.tasks[index.task].step.runs_while_stopping() {
             (submission.report)(Report::Ended(
                 Progress::default(),
                 Outcome::Failure(Failure::system(CANCELLED, "")),

@@ -42,6 +42,12 @@ impl Run {
                     })
                     .unwrap_or_default(),
                 state: task.state.clone(),
+                starts_job: attempt.job().is_some_and(|job| job.state.is_none()),
+            }),
+            Step::Cancel => Order::Cancel(v1::CommandStep {
+                activity_run_id: attempt.record.id.clone(),
+                state: attempt.job().and_then(|job| job.state.clone()),
+                ..v1::CommandStep::default()
             }),
             Step::Plan => Order::Plan(v1::PlanStep {}),
             Step::Prepare => Order::Prepare(v1::PrepareStep { instance: self.instance(index.attempt) }),
@@ -96,7 +102,7 @@ pub(super) fn expect_kept(
             if task.is_pending() && task.handover == Some(Handover::Kept) {
                 let index = TaskIndex { attempt: position, task: index };
                 leader.dispatcher.expect(submission(leader, run, index, events.clone())?);
-                if attempt.private.stopping.is_some() {
+                if attempt.private.stopping.is_some() && !task.step.runs_while_stopping() {
                     leader.dispatcher.cancel(&run.task_key(index));
                 }
             }

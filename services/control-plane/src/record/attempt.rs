@@ -136,6 +136,11 @@ impl Attempt {
         self.rules.is_some_and(|rules| matches!(rules.steps, Steps::Copy))
     }
 
+    /// The task that starts and polls its job, if it is such an activity.
+    pub fn job(&self) -> Option<&Task> {
+        self.tasks.first().filter(|_| self.rules.is_some_and(|rules| matches!(rules.steps, Steps::Job)))
+    }
+
     pub fn plan(&self) -> Option<&CopyPlan> {
         match &self.tasks.first()?.result {
             Some(Ok(Done::Plan(plan))) => Some(plan),
@@ -176,7 +181,13 @@ impl Attempt {
             }
             Step::Prepare => self.plan().is_none_or(|plan| !plan.prepares_once),
             Step::Transfer(_) => self.plan().is_none_or(|plan| !plan.writes_once),
-            Step::Command | Step::Lookup | Step::Plan | Step::Commit | Step::Abort | Step::Clear(_) => true,
+            Step::Command
+            | Step::Lookup
+            | Step::Plan
+            | Step::Commit
+            | Step::Abort
+            | Step::Clear(_)
+            | Step::Cancel => true,
         }
     }
 

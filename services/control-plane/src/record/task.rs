@@ -53,6 +53,15 @@ pub(crate) enum Step {
     Abort,
     /// Deletes a split's files at the source.
     Clear(u32),
+    /// Ends the job that a command has started.
+    Cancel,
+}
+
+impl Step {
+    /// Whether it is carried out in an attempt that is stopping: it cleans up, or may have begun to publish.
+    pub fn runs_while_stopping(self) -> bool {
+        matches!(self, Self::Commit | Self::Abort | Self::Cancel)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::copy_output::{copy_output, rows_left};
+use super::steps;
 use crate::record::{Attempt, Cause, Step, Task, redact_error};
 
 /// `output` is given where no task has made it.
@@ -19,6 +20,7 @@ pub(super) fn attempt(
 ) {
     let mut progress = attempt.progress();
     if result.is_err() {
+        progress.warnings.extend(steps::job_warning(attempt));
         // What was staged has been discarded.
         for task in attempt.transfers().filter(|task| task.has_staged()) {
             progress.rows_written -= task.progress.rows_written;

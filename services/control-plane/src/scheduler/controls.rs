@@ -81,7 +81,7 @@ impl Scheduler<'_> {
                 // The child has a grace of its own.
                 let Stopping { cause, since } = stopping.clone()?;
                 match since.saturating_add(2 * GRACE) {
-                    Ok(patience) if self.now < patience => return Some(patience),
+                    Ok(grace_end) if self.now < grace_end => return Some(grace_end),
                     _ => Err(cause),
                 }
             }

@@ -50,6 +50,7 @@ impl<'a> Scheduler<'a> {
             loops: HashMap::new(),
             children: HashMap::new(),
             steps_left: 0,
+            is_new: true,
         };
         scheduler.recover_tasks();
         scheduler
@@ -58,6 +59,9 @@ impl<'a> Scheduler<'a> {
     /// Gives the time at which there is more to do, even if nothing happens until then.
     pub fn advance(&mut self, now: Timestamp) -> Option<Timestamp> {
         (self.now, self.steps_left, self.effects.is_busy) = (now, STEPS_PER_SAVE, false);
+        if std::mem::take(&mut self.is_new) {
+            self.renew_grace();
+        }
         let pipeline = self.history.pipeline;
         match self.advance_list(None, &pipeline.top, self.run.record.status == Status::Canceling) {
             ListStage::Waiting(wake) => return wake,

@@ -68,6 +68,8 @@ pub(crate) struct Scheduler<'a> {
     pub(super) children: HashMap<usize, ChildState>,
     pub(super) steps_left: usize,
     pub(super) now: Timestamp,
+    /// It has not advanced yet.
+    pub(super) is_new: bool,
 }
 
 impl Scheduler<'_> {

@@ -3,7 +3,8 @@
 //! Most activities are one task, which may ask to be repeated. A Copy is a plan, a preparation, a transfer for each split,
 //! and a commit; if it stops after a split has staged something, an abort takes its place. A
 //! copy that moves files then clears each split. A preparation that may remove data starts after the
-//! transfers, as soon as one of them has an answer from the source.
+//! transfers, as soon as one of them has an answer from the source. A command that stops while its job
+//! runs elsewhere is followed by a task that cancels the job.
 
 use gristmill_definitions::description::Steps;
 use gristmill_proto::WORKER_LOST;
@@ -43,17 +44,25 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         return Next::End(Ok(()));
     }
     if let Some(stopping) = &attempt.private.stopping {
-        let patience = stopping.since.saturating_add(GRACE).unwrap_or(now);
+        let grace_end = stopping.since.saturating_add(GRACE).unwrap_or(now);
         let staged = attempt.transfers().any(Task::has_staged);
         // A worker that is frozen rather than dead may still hold the sink's locks.
         let may_hold_locks = attempt.plan().is_some_and(|plan| !plan.writes_files)
             && attempt.transfers().filter_map(Task::failure).any(|failure| failure.code == WORKER_LOST);
+        // A poll in hand may bring a later state, but its worker may also never answer.
+        let has_job = attempt.job().is_some_and(|job| job.state.is_some());
+        let last_poll = stopping.since.saturating_add(GRACE / 2).unwrap_or(now);
         return match last.map(|task| task.step) {
-            _ if now >= patience => Next::End(Err(stopping.cause.clone())),
+            _ if now >= grace_end => Next::End(Err(stopping.cause.clone())),
+            Some(Step::Command) if has_job && pending && now < last_poll => Next::Wait(last_poll),
+            Some(Step::Command) if has_job => Next::Add(vec![Step::Cancel]),
+            Some(Step::Cancel) if last.is_some_and(|task| task.result.is_some()) => {
+                Next::End(Err(stopping.cause.clone()))
+            }
             Some(Step::Abort) if !staged && last.is_some_and(|task| task.waiting_for.is_some()) => {
                 Next::End(Err(stopping.cause.clone()))
             }
-            _ if pending => Next::Wait(patience),
+            _ if pending => Next::Wait(grace_end),
             Some(step) if (staged || may_hold_locks) && !matches!(step, Step::Abort | Step::Clear(_)) => {
                 Next::Add(vec![Step::Abort])
             }
@@ -79,7 +88,7 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         None => Next::Add(vec![match attempt.rules.map(|rules| rules.steps) {
             Some(Steps::Copy) | None => Step::Plan,
             Some(Steps::Lookup(_)) => Step::Lookup,
-            Some(Steps::Command | Steps::Callback(_)) => Step::Command,
+            Some(Steps::Command | Steps::Job | Steps::Callback(_)) => Step::Command,
         }]),
         Some(Step::Plan) if splits == 0 => Next::End(Ok(())),
         Some(Step::Plan) if attempt.plan().is_some_and(|plan| !plan.prepares_once) => {
@@ -100,8 +109,27 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
     }
 }
 
+/// For an attempt that has ended without success, if its job is not known to have ended too.
+pub(super) fn job_warning(attempt: &Attempt) -> Option<String> {
+    let job = attempt.job()?;
+    // It never left, or its only dispatch was refused.
+    let never_started = job.state.is_none()
+        && job.attempt <= 1
+        && job.failure().is_some_and(|failure| failure.code != WORKER_LOST);
+    let cause = match attempt.tasks.get(1).and_then(|cancel| cancel.result.as_ref()) {
+        _ if never_started || job.has_succeeded() => return None,
+        Some(Ok(_)) => return None,
+        Some(Err(failure)) => format!("Cancelling it failed: {}", failure.message),
+        None if job.state.is_none() => "The request that starts it got no answer.".to_owned(),
+        None => format!("No worker cancelled it within {GRACE:#}."),
+    };
+    Some(format!("The activity's job may still be running, so stop it where it runs. {cause}"))
+}
+
 #[cfg(test)]
 mod tests {
+    use gristmill_definitions::description::WorkRules;
+    use gristmill_proto::CANCELLED;
     use gristmill_proto::v1::CopyPlan;
 
     use super::*;
@@ -176,5 +204,62 @@ mod tests {
         attempt.private.stopping = Some(Stopping { cause: Cause::TimedOut, since: deadline });
         assert_eq!(next(&attempt, false, deadline), Next::Wait(deadline + GRACE));
         assert_eq!(next(&attempt, false, deadline + GRACE), Next::End(Err(Cause::TimedOut)));
+    }
+
+    /// A command that is stopping, after it has answered with `state`.
+    fn stopping(steps: Steps, state: Option<&str>, cause: Cause) -> Attempt {
+        let known = gristmill_activities::registry().activity("Validation").unwrap().work().unwrap();
+        let rules = Some(&*Box::leak(Box::new(WorkRules { steps, ..*known })));
+        let task = Task { attempt: 1, state: state.map(Into::into), ..Task::new(Step::Command) };
+        let mut attempt = Attempt { rules, tasks: vec![task], ..Attempt::default() };
+        attempt.private.stopping = Some(Stopping { cause, since: START });
+        attempt
+    }
+
+    #[test]
+    fn a_resting_job_is_cancelled_and_a_failure_to_do_so_is_said() {
+        for cause in [Cause::Cancelled, Cause::TimedOut, Cause::Failed(Failure::system("Poll", ""))] {
+            let resting = |steps| {
+                let mut attempt = stopping(steps, Some("7"), cause.clone());
+                attempt.tasks[0].rests_until = Some(Timestamp::MAX);
+                attempt
+            };
+            let (plain, end) = (resting(Steps::Command), Next::End(Err(cause.clone())));
+            assert_eq!((&next(&plain, true, START), job_warning(&plain)), (&end, None));
+
+            let mut job = resting(Steps::Job);
+            assert_eq!(next(&job, true, START), Next::Add(vec![Step::Cancel]));
+            job.tasks.push(Task::new(Step::Cancel));
+            assert_eq!(next(&job, true, START), Next::Wait(START + GRACE));
+            assert_eq!(next(&job, true, START + GRACE), end);
+            assert!(job_warning(&job).unwrap().ends_with("No worker cancelled it within 30s."));
+            job.tasks[1].result = Some(Err(Failure::system("Refused", "Forbidden.")));
+            assert_eq!(next(&job, true, START), end);
+            assert!(job_warning(&job).unwrap().ends_with("Cancelling it failed: Forbidden."));
+            job.tasks[1].result = Some(Ok(Done::Finished));
+            assert_eq!((next(&job, true, START), job_warning(&job)), (end, None));
+        }
+    }
+
+    #[test]
+    fn a_poll_in_hand_is_awaited_for_half_the_grace() {
+        let mut job = stopping(Steps::Job, Some("7"), Cause::Cancelled);
+        assert_eq!(next(&job, true, START), Next::Wait(START + GRACE / 2));
+        assert_eq!(next(&job, true, START + GRACE / 2), Next::Add(vec![Step::Cancel]));
+        job.tasks[0].result = Some(Err(Failure::system(CANCELLED, "")));
+        assert_eq!(next(&job, true, START), Next::Add(vec![Step::Cancel]));
+        job.tasks[0].result = Some(Ok(Done::Output("{}".into())));
+        assert_eq!(next(&job, true, START), Next::End(Ok(())));
+    }
+
+    #[test]
+    fn a_job_that_is_being_started_is_cancelled_once_it_has_a_name() {
+        let mut job = stopping(Steps::Job, None, Cause::Cancelled);
+        assert_eq!(next(&job, true, START), Next::Wait(START + GRACE));
+        assert!(job_warning(&job).unwrap().ends_with("got no answer."));
+        job.tasks[0].result = Some(Err(Failure::system(CANCELLED, "")));
+        assert_eq!((next(&job, true, START), job_warning(&job)), (Next::End(Err(Cause::Cancelled)), None));
+        job.tasks[0] = Task { state: Some("7".into()), rests_until: Some(START), ..Task::new(Step::Command) };
+        assert_eq!(next(&job, true, START), Next::Add(vec![Step::Cancel]));
     }
 }

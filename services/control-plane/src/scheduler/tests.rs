@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 
 use fastrand::Rng;
+use gristmill_definitions::description::{Steps, WorkRules};
 use gristmill_definitions::{Factory, Pipeline, SourceFile, Sources};
 use gristmill_proto::v1::task_result::Outcome;
-use gristmill_proto::v1::{Failure, Progress, Status};
+use gristmill_proto::v1::{Again, Failure, Progress, Status};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::Scheduler;
-use crate::record::{Attempt, Report, Run, RunRecord, Task, TaskIndex};
+use crate::record::{Attempt, Report, Run, RunRecord, Step, Task, TaskIndex};
 
 const CONDITIONS: [&str; 4] = ["Succeeded", "Failed", "Skipped", "Completed"];
 
@@ -293,4 +294,37 @@ fn an_error_that_is_handled_fails_the_run_only_if_a_leaf_was_skipped_for_it() {
         let run = play(&factory(activities.iter().map(activity).collect()), &mut Rng::with_seed(1), None);
         assert_eq!(run.record.status.name(), expected, "{activities:?}");
     }
+}
+
+#[test]
+fn a_job_is_cancelled_however_long_the_control_plane_was_away() {
+    let settings = json!({"method": "GET", "url": "http://127.0.0.1/0"});
+    let factory = factory(json!([{"name": "A", "type": "WebActivity", "typeProperties": settings}]));
+    let as_job = |scheduler: &mut Scheduler| {
+        let rules = &mut scheduler.run.attempts[0].rules;
+        *rules = Some(Box::leak(Box::new(WorkRules { steps: Steps::Job, ..*rules.unwrap() })));
+    };
+    let (mut disk, now) = (Disk::default(), Timestamp::UNIX_EPOCH);
+    let mut scheduler = Scheduler::new(&factory, &factory.pipelines[0], disk.load());
+    scheduler.advance(now);
+    as_job(&mut scheduler);
+    let again = Outcome::Again(Again { after_milliseconds: 60_000, state: "7".into() });
+    let poll = scheduler.effects.dispatch.remove(0);
+    scheduler.take_report(poll, Report::Ended(Progress::default(), again), now);
+    scheduler.set_status(Status::Canceling, String::new());
+    scheduler.advance(now);
+    disk.save(&mut scheduler);
+
+    let later = now + jiff::SignedDuration::from_hours(1);
+    let mut scheduler = Scheduler::new(&factory, &factory.pipelines[0], disk.load());
+    as_job(&mut scheduler);
+    scheduler.advance(later);
+    let [cancel] = scheduler.effects.dispatch[..] else { panic!("{:?}", scheduler.effects.dispatch) };
+    assert_eq!(scheduler.run.attempts[0].tasks[cancel.task].step, Step::Cancel);
+    let refusal = Outcome::Failure(Failure::system("Refused", "Forbidden."));
+    scheduler.take_report(cancel, Report::Ended(Progress::default(), refusal), later);
+    scheduler.advance(later);
+    let record = &scheduler.run.attempts[0].record;
+    assert_eq!((record.status, scheduler.run.record.status), (Status::Cancelled, Status::Cancelled));
+    assert!(record.output["warnings"][0].as_str().unwrap().ends_with("Forbidden."), "{}", record.output);
 }

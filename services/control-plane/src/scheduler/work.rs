@@ -36,7 +36,8 @@ impl Scheduler<'_> {
             let attempt = &mut self.run.attempts[position];
             match steps::next(attempt, cancelled, self.now) {
                 Next::Wait(until) => {
-                    self.effects.is_busy |= attempt.tasks.iter().all(|task| task.rests_until.is_none());
+                    self.effects.is_busy |=
+                        attempt.tasks.last().is_none_or(|task| task.rests_until.is_none());
                     return Some(until);
                 }
                 Next::Add(steps) => {
@@ -97,6 +98,14 @@ impl Scheduler<'_> {
                 None => self.recover(index),
             }
         }
+    }
+
+    /// The time in which no control plane ran does not count, or a restart would leave jobs and staged files behind.
+    pub(super) fn renew_grace(&mut self) {
+        let at_work = self.run.attempts.iter_mut().filter(|attempt| !attempt.tasks.is_empty());
+        at_work
+            .filter_map(|attempt| attempt.private.stopping.as_mut())
+            .for_each(|stopping| stopping.since = self.now);
     }
 
     /// For a task whose worker, or whose control plane, went away.

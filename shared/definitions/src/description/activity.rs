@@ -80,6 +80,9 @@ pub enum Steps {
     Lookup(Preview),
     /// One task, which may ask to be run again.
     Command,
+    /// A command that starts a job elsewhere, and then polls it. If the activity stops before the job
+    /// has ended, one more task calls the command's `cancel`.
+    Job,
     /// A command, and then the wait for a callback, whose body this reads.
     Callback(fn(&Work, &Map<String, Value>) -> CallbackResult),
 }
