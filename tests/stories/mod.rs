@@ -39,6 +39,7 @@ mod server;
 mod side_effects;
 mod sql_server;
 mod states;
+mod stopping;
 mod streams;
 pub mod table;
 mod table_faults;

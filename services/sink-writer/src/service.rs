@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use gristmill_connector_api::{Error, Pieces};
+use gristmill_connector_api::{Error, Pieces, Receipt};
 use gristmill_proto::v1::sink_writer_service_server::{SinkWriterService, SinkWriterServiceServer};
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::write_request::Message;
@@ -87,14 +87,23 @@ pub(crate) async fn receive(
         while report(None).await.is_ok() {
             tokio::time::sleep(PROGRESS).await;
         }
+        assignment.shield.lowered().await;
     };
     let commits = Arc::<AtomicBool>::default();
-    let writing = writer.write_split(assignment, pieces(requests, commits.clone()), || commits.load(Relaxed));
+    let writing = writer.write_split(assignment, pieces(requests, commits.clone()), || {
+        // A reader that has gone has rolled its source back.
+        commits.load(Relaxed) && !responses.is_closed()
+    });
     let outcome = tokio::select! {
         written = writing => assignment.redacted(outcome_of(written.map(Outcome::Receipt))),
         () = reporting => return Err(Error::system(CANCELLED, "The source-reader went away.")),
     };
-    report(Some(outcome.clone())).await.ok();
+    if report(Some(outcome.clone())).await.is_err()
+        && let Outcome::Receipt(receipt) = &outcome
+        && !receipt.is_empty()
+    {
+        writer.discard(assignment, Receipt(receipt.clone())).await?;
+    }
     Ok(outcome)
 }
 

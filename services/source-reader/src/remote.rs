@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use gristmill_connector_api::{Error, PendingCommit, Pieces, Result, Side};
+use gristmill_connector_api::{Error, Pieces, Result, Side};
 use gristmill_proto::v1::sink_writer_service_client::SinkWriterServiceClient;
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
@@ -30,7 +30,7 @@ impl Destination for RemoteWriter {
             self.network.peer(address).map_err(|message| Error::system("WriterUnreachable", message))?;
         let connection = writer.connect(&Token::new(&transfer.pass), 0);
         let (requests, outgoing) = mpsc::channel(1);
-        let mut sending = std::pin::pin!(send(pieces, &assignment.pending_commit, requests));
+        let mut sending = std::pin::pin!(send(pieces, assignment, requests));
         let mut receiving = std::pin::pin!(receive(connection, assignment, outgoing));
         let outcome = tokio::select! {
             // After the source has failed, the writer still cleans up and reports its totals.
@@ -45,6 +45,7 @@ impl Destination for RemoteWriter {
             Ok(Outcome::Failure(failure)) => Err(error_of(failure)),
             Ok(_) => Err(misdirected()),
             Err(status) => {
+                assignment.shield.lower();
                 // Gives the control plane time to notice, before it chooses a writer again.
                 tokio::time::sleep(Duration::from_secs(1)).await;
                 let message = format!("The sink-writer at {address} went away: {}.", status.message());
@@ -57,7 +58,7 @@ impl Destination for RemoteWriter {
 /// It fails only with the source's error. If the writer stops listening, its reply says why.
 async fn send(
     mut pieces: Pieces,
-    pending: &PendingCommit,
+    assignment: &Assignment,
     requests: mpsc::Sender<WriteRequest>,
 ) -> Result<()> {
     let mut encoder = BatchEncoder::default();
@@ -68,8 +69,12 @@ async fn send(
             }
         }
     }
+    // From here only the writer knows whether it can still stop, and a cancellation reaches it too.
+    assignment.shield.raise();
     requests
-        .send(WriteRequest { message: Some(Message::Close(Close { commit: pending.is_set() })) })
+        .send(WriteRequest {
+            message: Some(Message::Close(Close { commit: assignment.pending_commit.is_set() })),
+        })
         .await
         .ok();
     Ok(())

@@ -30,13 +30,13 @@ impl Dispatcher {
         lock(&self.pool).submit(submission);
     }
 
-    /// A queued task ends at once, and a running one when its worker says so.
+    /// A queued task ends at once, and a running one when its worker says so. Both ends of a transfer are told.
     pub fn cancel(&self, key: &TaskKey) {
         let mut pool = lock(&self.pool);
-        if let Some(worker) = pool.workers.values().find(|worker| worker.tasks.contains_key(key)) {
-            worker.send(Message::Cancel(key.clone()));
-        } else if let Some(moving) = pool.moving.get_mut(key) {
-            moving.is_cancelled = true;
+        if let Some(assigned) = pool.assigned(key) {
+            assigned.is_cancelled = true;
+            let has_it = |worker: &&Worker| worker.tasks.contains_key(key) || worker.inbound.contains(key);
+            pool.workers.values().filter(has_it).for_each(|worker| worker.send(Message::Cancel(key.clone())));
         } else if let Some(submission) = pool.withdraw(key) {
             submission.end(CANCELLED, "The task was stopped.");
         }

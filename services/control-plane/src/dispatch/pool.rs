@@ -22,7 +22,6 @@ const REMEMBERED: usize = 300;
 pub(super) struct MovingTask {
     pub assigned: AssignedTask,
     since: Instant,
-    pub is_cancelled: bool,
 }
 
 #[derive(Default)]
@@ -156,7 +155,7 @@ impl Pool {
         (submission.report)(Report::Assigned(since.elapsed()));
         if let Some(worker) = self.workers.get_mut(&worker) {
             worker.send(Message::Task(task));
-            worker.tasks.insert(key, AssignedTask { submission, queue, writer });
+            worker.tasks.insert(key, AssignedTask { submission, queue, writer, is_cancelled: false });
         }
     }
 
@@ -220,7 +219,7 @@ impl Pool {
         if self.is_closed {
             (assigned.submission.report)(Report::HandedOver(Handover::Kept));
         } else {
-            self.moving.insert(key, MovingTask { assigned, since: Instant::now(), is_cancelled: false });
+            self.moving.insert(key, MovingTask { assigned, since: Instant::now() });
         }
     }
 
@@ -232,9 +231,10 @@ impl Pool {
                 worker.serves(&moving.assigned.queue.runtime, moving.assigned.queue.role)
             };
             if self.moving.get(&key).is_some_and(is_own)
-                && let Some(MovingTask { assigned, is_cancelled, .. }) = self.moving.remove(&key)
+                && let Some(MovingTask { assigned, .. }) = self.moving.remove(&key)
             {
                 (assigned.submission.report)(Report::Assigned(Duration::ZERO));
+                let is_cancelled = assigned.is_cancelled;
                 worker.tasks.insert(key.clone(), assigned);
                 if !is_cancelled {
                     continue;
@@ -244,8 +244,10 @@ impl Pool {
                 && worker.serves(&assigned.queue.runtime, Role::SinkWriter)
             {
                 assigned.writer = Some(id);
-                worker.inbound.insert(key);
-                continue;
+                worker.inbound.insert(key.clone());
+                if !assigned.is_cancelled {
+                    continue;
+                }
             }
             worker.send(Message::Cancel(key));
         }

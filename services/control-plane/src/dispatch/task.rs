@@ -32,11 +32,13 @@ pub(super) struct AssignedTask {
     pub submission: Submission,
     pub queue: QueueKey,
     pub writer: Option<u64>,
+    /// A worker that attaches again with it is told so again.
+    pub is_cancelled: bool,
 }
 
 impl AssignedTask {
     pub fn new(submission: Submission) -> Self {
-        Self { queue: QueueKey::of(&submission), submission, writer: None }
+        Self { queue: QueueKey::of(&submission), submission, writer: None, is_cancelled: false }
     }
 }
 

@@ -199,3 +199,24 @@ fn a_full_agent_holds_up_no_task_of_an_idle_one() {
     assert!(others.is_sorted());
     assert_eq!(stuck.1.len() + own.len() + others.len(), 1000);
 }
+
+#[test]
+fn a_cancellation_reaches_both_ends_of_a_transfer_and_follows_them_when_they_move() {
+    let dispatcher = Dispatcher::default();
+    let ends = |kept: Vec<TaskKey>| {
+        let hello = Hello { writer_address: "w:1".into(), kept, ..Hello::default() };
+        [Role::SourceReader, Role::SinkWriter].map(|role| attach(&dispatcher, role, hello.clone()))
+    };
+    let is_told = |inbox: &mut UnboundedReceiver<Message>| {
+        std::iter::from_fn(|| inbox.try_recv().ok()).any(|message| message == Message::Cancel(key(1)))
+    };
+    let first = ends(Vec::new());
+    drop(submit(&dispatcher, 1, None));
+    dispatcher.cancel(&key(1));
+    dispatcher.move_workers(|_| true);
+    for (worker, mut inbox) in first {
+        assert!(is_told(&mut inbox));
+        dispatcher.detach(worker);
+    }
+    assert!(ends(vec![key(1)]).iter_mut().all(|(_, inbox)| is_told(inbox)));
+}
