@@ -1,6 +1,6 @@
 //! Runs, polls or cancels an activity that is a command.
 
-use gristmill_connector_api::{Answer, Command, Context, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Invocation, Result};
 use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{Again, CommandStep, Finished};
@@ -9,7 +9,7 @@ use gristmill_worker::misdirected;
 pub(crate) async fn run(command: &dyn Command, context: &Context, step: &Step) -> Result<Outcome> {
     match step.clone() {
         Step::Command(CommandStep { activity_run_id, callback_url, state, .. }) => {
-            Ok(match command.run(context, &Turn { activity_run_id, callback_url, state }).await? {
+            Ok(match command.run(context, &Invocation { activity_run_id, callback_url, state }).await? {
                 Answer::Done(output) => Outcome::Output(output.to_string()),
                 Answer::Again { after, state } => {
                     Outcome::Again(Again { after_milliseconds: after.as_millis() as u64, state })
@@ -41,8 +41,8 @@ mod tests {
 
     #[async_trait]
     impl Command for Jobs {
-        async fn run(&self, _: &Context, turn: &Turn) -> Result<Answer> {
-            let state = format!("job of {}", turn.activity_run_id);
+        async fn run(&self, _: &Context, invocation: &Invocation) -> Result<Answer> {
+            let state = format!("job of {}", invocation.activity_run_id);
             self.0.lock().unwrap().push(state.clone());
             Ok(Answer::Again { after: Duration::from_secs(1), state })
         }

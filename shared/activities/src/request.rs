@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Answer, Command, Context, Error, LinkedService, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
 use gristmill_credentials::Secret;
 use gristmill_definitions::description::{Hint, Kind, Setting, is_among};
 use gristmill_definitions::{
@@ -203,10 +203,10 @@ pub(crate) fn command(
 
 impl Web {
     /// The call, with what Data Factory adds to its body.
-    async fn first_call(&self, context: &Context, turn: &Turn) -> Result<Call> {
+    async fn first_call(&self, context: &Context, invocation: &Invocation) -> Result<Call> {
         let mut added = Map::new();
         if self.variant.asks_for_callback {
-            added.insert("callBackUri".to_owned(), turn.callback_url.as_str().into());
+            added.insert("callBackUri".to_owned(), invocation.callback_url.as_str().into());
         }
         let mut stores = Vec::new();
         for Enclosed { definition, secrets } in &self.stores {
@@ -239,17 +239,19 @@ impl Web {
 
 #[async_trait]
 impl Command for Web {
-    async fn run(&self, context: &Context, turn: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, invocation: &Invocation) -> Result<Answer> {
         let session = self.endpoint.open(context).await?;
-        let mut response = match &turn.state {
-            None => session.accepted(session.send(&self.first_call(context, turn).await?).await?).await?,
+        let mut response = match &invocation.state {
+            None => {
+                session.accepted(session.send(&self.first_call(context, invocation).await?).await?).await?
+            }
             // The work goes on whether or not one poll fails.
             Some(url) => {
                 let call = Call { method: Method::GET, url: url.clone(), body: None, ..self.call.clone() };
                 session.retrying(&call, |response| std::future::ready(Ok(response))).await?
             }
         };
-        let next = location(&response).map(String::from).or(turn.state.clone());
+        let next = location(&response).map(String::from).or(invocation.state.clone());
         if let Some(state) = next.filter(|_| self.variant.polls && response.status() == StatusCode::ACCEPTED)
         {
             return Ok(Answer::Again {

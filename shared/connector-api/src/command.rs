@@ -9,7 +9,7 @@ use crate::{Context, Error, Result};
 /// It may change the store, so it is never repeated unasked, and dropping the future stops it there.
 #[async_trait]
 pub trait Command: Send + Sync {
-    async fn run(&self, context: &Context, turn: &Turn) -> Result<Answer>;
+    async fn run(&self, context: &Context, invocation: &Invocation) -> Result<Answer>;
 
     /// Ends the job that `state` names, which is that of the last [`Answer::Again`]. It is called for an
     /// activity whose steps are a `Job`, once that is cancelled, times out or fails, and has at most 30 seconds.
@@ -21,7 +21,7 @@ pub trait Command: Send + Sync {
 
 /// Which run of a command this is.
 #[derive(Clone, Default)]
-pub struct Turn {
+pub struct Invocation {
     pub activity_run_id: String,
     /// Where a WebHook's endpoint is to report back.
     pub callback_url: String,

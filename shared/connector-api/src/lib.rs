@@ -27,7 +27,7 @@ mod source;
 mod spill;
 
 pub use cleanup::Cleanup;
-pub use command::{Answer, Command, Turn};
+pub use command::{Answer, Command, Invocation};
 pub use connections::{Connection, Connections};
 pub use connector::Connector;
 pub use context::{Context, Counts, Meter, SkipFiles, TableSchema};

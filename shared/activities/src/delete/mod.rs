@@ -5,8 +5,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use futures::{StreamExt, stream};
 use gristmill_connector_api::{
-    Answer, Command, Context, DatasetPath, Deletion, Delivery, Error, FileHeader, Piece, Rejects, Result,
-    Turn,
+    Answer, Command, Context, DatasetPath, Deletion, Delivery, Error, FileHeader, Invocation, Piece, Rejects,
+    Result,
 };
 use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
 use gristmill_definitions::{Given, Inspection, Properties, Resolver, Work};
@@ -109,7 +109,12 @@ fn inspect(work: &Work, settings: &Properties, inspection: &Inspection) -> Optio
 }
 
 /// Gives the path of the log's folder.
-async fn write_log(log: &Log, deletions: &[Deletion], context: &Context, turn: &Turn) -> Result<String> {
+async fn write_log(
+    log: &Log,
+    deletions: &[Deletion],
+    context: &Context,
+    invocation: &Invocation,
+) -> Result<String> {
     let line = |Deletion { path, is_folder, error }: &Deletion| {
         let (category, status) =
             (if *is_folder { "Folder" } else { "File" }, if error.is_none() { "Deleted" } else { "Failed" });
@@ -120,8 +125,11 @@ async fn write_log(log: &Log, deletions: &[Deletion], context: &Context, turn: &
         )
     };
     let (nonce, context) = (Uuid::new_v4(), Context::new(context.access.clone()));
-    let header =
-        FileHeader { path: format!("{}/{nonce}.csv", turn.activity_run_id), size: None, modified: None };
+    let header = FileHeader {
+        path: format!("{}/{nonce}.csv", invocation.activity_run_id),
+        size: None,
+        modified: None,
+    };
     let text: String =
         ["Name,Category,Status,Error\r\n".to_owned()].into_iter().chain(deletions.iter().map(line)).collect();
     let pieces =
@@ -129,12 +137,12 @@ async fn write_log(log: &Log, deletions: &[Deletion], context: &Context, turn: &
     log.sink
         .write(&context, &Delivery { instance: nonce, split: 0, nonce, rejects: Rejects::Fail }, pieces)
         .await?;
-    Ok(join(&log.folder, &turn.activity_run_id))
+    Ok(join(&log.folder, &invocation.activity_run_id))
 }
 
 #[async_trait]
 impl Command for Delete {
-    async fn run(&self, context: &Context, turn: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, invocation: &Invocation) -> Result<Answer> {
         let (started, mut output) = (std::time::Instant::now(), self.output.clone());
         // A log that cannot be kept should fail the activity while the files are still there.
         if let Some(log) = &self.log {
@@ -149,7 +157,7 @@ impl Command for Delete {
             })
             .await?;
         if let Some(log) = &self.log {
-            output["logPath"] = write_log(log, &deletions, context, turn).await?.into();
+            output["logPath"] = write_log(log, &deletions, context, invocation).await?.into();
         }
         let count = |is_folder| {
             deletions.iter().filter(|one| one.is_folder == is_folder && one.error.is_none()).count()

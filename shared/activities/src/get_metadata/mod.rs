@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Answer, Command, Context, Error, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, Result};
 use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
 use gristmill_definitions::{Inspection, Properties, Work, alternatives, same_name};
 use serde_json::{Value, json};
@@ -82,7 +82,7 @@ fn inspect(work: &Work, settings: &Properties, inspection: &Inspection) -> Optio
 
 #[async_trait]
 impl Command for GetMetadata {
-    async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
         let (name, most) =
             (&self.subject.name, if self.fields.contains(&"childItems") { MOST_CHILDREN } else { 0 });
         let Some((item, columns)) = self.subject.describe(context, most).await? else {

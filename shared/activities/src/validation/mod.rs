@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Answer, Command, Context, Item, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Invocation, Item, Result};
 use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
 use gristmill_definitions::{Inspection, Pipeline, Properties, Work};
 use serde_json::json;
@@ -69,7 +69,7 @@ fn inspect(work: &Work, settings: &Properties, inspection: &Inspection) -> Optio
 
 #[async_trait]
 impl Command for Validation {
-    async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
         let suits = |item: &Item| match item.is_folder {
             true => self.has_children.is_none_or(|wanted| wanted != item.children.is_empty()),
             false => item.size.is_none_or(|size| size >= self.minimum_size),

@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use bytes::BytesMut;
 use futures::TryStreamExt;
-use gristmill_connector_api::{Answer, Command, Context, Error, LinkedService, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
 use gristmill_definitions::Properties;
 use gristmill_expression::time::{Culture, DateTime, Kind};
 use gristmill_rows::{Cell, InterimType};
@@ -218,7 +218,7 @@ async fn run_block(
 
 #[async_trait]
 impl Command for Script {
-    async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
         let blocks = &self.settings.blocks;
         let plans = blocks.iter().map(plan).collect::<Result<Vec<_>>>()?;
         let (session, mut output) = (Session::open(&self.server, context).await?, ScriptOutput::default());

@@ -1,7 +1,7 @@
 //! Calls a stored procedure: as an activity, as a source or as a sink.
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Answer, Command, Context, Error, LinkedService, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
 use gristmill_definitions::{Properties, alternatives, same_name};
 use gristmill_expression::to_text;
 use gristmill_rows::{Cell, InterimType};
@@ -137,7 +137,7 @@ impl Activity {
 
 #[async_trait]
 impl Command for Activity {
-    async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
         let mut session = Session::open(&self.server, context).await?;
         self.procedure.run(&mut session, &self.procedure.statement(None)?).await?;
         session.release().await;

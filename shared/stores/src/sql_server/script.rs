@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector_api::{Answer, Command, Context, Error, LinkedService, Result, Turn};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::InterimType;
 use gristmill_sql::batch::refuse_twins;
@@ -161,7 +161,7 @@ async fn run_block(
 
 #[async_trait]
 impl Command for Script {
-    async fn run(&self, context: &Context, _: &Turn) -> Result<Answer> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
         let values = self
             .settings
             .blocks
