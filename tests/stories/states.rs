@@ -9,17 +9,27 @@ use serde_json::json;
 use super::masking::assert_clean;
 
 #[test]
+fn a_state_in_the_fourth_format_keeps_its_tokens_and_its_audit_entries() {
+    let cluster = restored("4-access").with_roles(&[""]);
+    let token = include_str!("../states/4-access.sql").lines().nth(1).unwrap().rsplit(' ').next().unwrap();
+    cluster.call(&["start", "Empty", "--wait", "--token", token]).succeeded();
+    assert_eq!(cluster.call(&["runtimes", "list"]).json[1]["keys"], 1);
+    let entries = cluster.call(&["audit"]).json;
+    assert_eq!([&entries[0]["actor"], &entries[3]["action"]], ["deploys", "Publish"]);
+}
+
+#[test]
 fn a_state_in_the_fourth_format_keeps_a_planned_copy_s_list_of_files() {
     azurite::write_blobs("put", "listed-in", &[("7", b"a"), ("1007", b"b"), ("unlisted", b"c")]);
-    let cluster = restored(4).with_roles(&["--allow-env AZURITE_CONNECTION_STRING"]);
+    let cluster = restored("4").with_roles(&["--allow-env AZURITE_CONNECTION_STRING"]);
     let run = cluster.await_run("9d1d40f0-51e8-42d9-9199-2e5a9dd468fd", |run| !run["runEnd"].is_null());
     assert_eq!(run.output("Copy")["filesSkipped"], 1008, "{}", run.stdout);
     assert_eq!(azurite::blobs("listed-out").into_keys().collect::<Vec<_>>(), ["1007", "7"]);
 }
 
 /// With a dump from `tests/states`, and no process yet.
-fn restored(format: u32) -> Cluster {
-    let dump = format!("{}/states/{format}.sql", env!("CARGO_MANIFEST_DIR"));
+fn restored(name: &str) -> Cluster {
+    let dump = format!("{}/states/{name}.sql", env!("CARGO_MANIFEST_DIR"));
     restored_by(|state| _ = python::client("state", &[&dump, state.to_str().unwrap()], &json!(null)))
 }
 
