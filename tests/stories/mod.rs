@@ -36,6 +36,7 @@ mod search;
 mod secrets;
 mod security;
 mod server;
+mod shapes;
 mod side_effects;
 mod sql_server;
 mod states;

@@ -134,9 +134,11 @@ impl From<RowError> for Error {
 impl From<ColumnError> for Error {
     fn from(error: ColumnError) -> Self {
         match error {
-            ColumnError::Repeated(_) | ColumnError::TooLarge | ColumnError::TooMany(_) => {
-                Self::user("InvalidColumn", error.to_string())
-            }
+            ColumnError::Unreadable(message) => Self::user("ParquetNotSupportedType", message),
+            ColumnError::TooWide(_)
+            | ColumnError::Repeated(_)
+            | ColumnError::TooLarge
+            | ColumnError::TooMany(_) => Self::user("InvalidColumn", error.to_string()),
             _ => Self::system("InternalError", format!("{error} Please report it.")),
         }
     }

@@ -127,3 +127,64 @@ pub(crate) fn mismatched_versions(error: serde_json::Error) -> Error {
     let message = format!("A step of this copy cannot be read: {error}. Run one version on all workers.");
     Error::system("InternalError", message)
 }
+
+#[cfg(test)]
+mod tests {
+    use futures::{StreamExt, stream};
+    use gristmill_rows::{Cell, RowsBuilder, Unit};
+
+    use super::*;
+
+    /// Its first split is empty, and its second fails after one batch.
+    struct Table {
+        fixed_schema: bool,
+        must_finish: bool,
+    }
+
+    #[async_trait]
+    impl Source for Table {
+        fn shape(&self) -> SourceShape {
+            let rows =
+                RowShape { layout: Layout::Columns, fixed_schema: self.fixed_schema, named_columns: true };
+            SourceShape {
+                gives: Gives::Rows(rows),
+                from_files: false,
+                single_file: false,
+                unpacks: false,
+                partitioned: false,
+                table_name: None,
+            }
+        }
+
+        fn must_finish(&self) -> bool {
+            self.must_finish
+        }
+
+        async fn plan(&self, _: &Context, _: usize) -> Result<Vec<Split>> {
+            Ok(vec![Split(String::new()), Split("id".to_owned())])
+        }
+
+        async fn read(&self, context: &Context, split: &Split) -> Result<Pieces> {
+            if split.0.is_empty() {
+                return Ok(stream::empty().boxed());
+            }
+            context.meter.add_bytes(1);
+            let mut rows = RowsBuilder::new();
+            rows.push(&split.0, Cell::Int32(1))?;
+            rows.end_row(1);
+            let first = Piece::Rows(rows.finish("t", Unit::Row)?);
+            Ok(stream::iter([Ok(first), Err(Error::user("Late", "It was read too far."))]).boxed())
+        }
+    }
+
+    #[tokio::test]
+    async fn the_default_schema_is_the_first_batch_s_unless_reading_could_mislead_or_change_something() {
+        let context = Context::new(Arc::new(gristmill_credentials::Access::unrestricted()));
+        let schema = async |fixed_schema, must_finish| {
+            Table { fixed_schema, must_finish }.schema(&context).await.unwrap()
+        };
+        assert_eq!(schema(true, false).await.unwrap().field(0).name(), "id");
+        assert_eq!(context.meter.counts().bytes, 0);
+        assert_eq!([schema(false, false).await, schema(true, true).await], [None, None]);
+    }
+}

@@ -90,11 +90,14 @@ pub struct RejectedRow {
 
 impl RejectedRow {
     pub fn new<'a>(error: RowError, cells: impl Iterator<Item = Cell<'a>>) -> Self {
-        let quoted = |cell: Cell| match cell {
-            Cell::Null => String::new(),
-            _ => format!("\"{}\"", cell.text().replace('"', "\"\"")),
-        };
         Self { error, data: cells.map(quoted).collect::<Vec<_>>().join(",") }
+    }
+}
+
+fn quoted(cell: Cell) -> String {
+    match cell {
+        Cell::Null => String::new(),
+        _ => format!("\"{}\"", cell.text().replace('"', "\"\"")),
     }
 }
 
@@ -136,26 +139,31 @@ impl Rows {
         message: impl Into<String>,
     ) -> RejectedRow {
         let place = self.origin.place(index, column);
-        RejectedRow::new(
-            RowError { code: code.into(), message: message.into(), place },
-            self.cells(index).map(|(_, cell)| cell),
-        )
+        let values: Vec<_> = self.cells(index, quoted).map(|(_, value)| value).collect();
+        RejectedRow {
+            error: RowError { code: code.into(), message: message.into(), place },
+            data: values.join(","),
+        }
     }
 
     /// The row at `index` as an object with a member for each column, or the document itself.
     pub fn to_json(&self, index: usize) -> Value {
-        let mut members = self.cells(index).map(|(name, cell)| (name.to_owned(), cell.to_json()));
+        let mut members =
+            self.cells(index, |cell| cell.to_json()).map(|(name, value)| (name.to_owned(), value));
         match self.layout {
             Layout::Columns => Value::Object(members.collect()),
             Layout::Documents => members.next().map(|(_, document)| document).unwrap_or_default(),
         }
     }
 
-    fn cells(&self, index: usize) -> impl Iterator<Item = (&str, Cell<'_>)> {
+    /// Each column's name, and what `take` makes of its cell.
+    fn cells<T>(&self, index: usize, take: fn(Cell) -> T) -> impl Iterator<Item = (&str, T)> {
         let columns = self.batch.schema_ref().fields().iter().zip(self.batch.columns());
         columns.map(move |(field, array)| {
-            let cell = Column::new(field, array).map_or(Cell::Null, |column| column.cell(index));
-            (field.name().as_str(), cell)
+            // A whole nested column would be spelt again for each row.
+            let one = array.slice(index, 1);
+            let column = Column::new(field, &one);
+            (field.name().as_str(), take(column.as_ref().map_or(Cell::Null, |column| column.cell(0))))
         })
     }
 }

@@ -6,17 +6,23 @@ use arrow_array::types::{
     Time32MillisecondType, UInt8Type, UInt16Type, UInt32Type, UInt64Type,
 };
 use arrow_array::{
-    Array, ArrowPrimitiveType, BinaryArray, BooleanArray, RecordBatch, StringArray, UnionArray,
+    Array, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, Float16Array, RecordBatch,
+    StringArray, UnionArray,
 };
 use arrow_buffer::NullBuffer;
 use arrow_schema::{DataType, Field, TimeUnit};
 use uuid::Uuid;
 
+use crate::convert::parse_decimal;
 use crate::field::{ColumnError, DECIMAL_WIDTH, MEMBERS, OFFSET_WIDTH};
+use crate::nested::{Texts, is_nested};
+use crate::storage::check_readable;
 use crate::time_storage::{NANOSECONDS_WIDTH, arrow_time, counts};
 use crate::types::{Cell, Decimal, InterimType, Nanoseconds};
 
 /// A column whose type has been worked out once, so that each value is cheap to read.
+///
+/// A nested column is spelt as JSON when this is made, so make one only to read its cells.
 pub struct Column<'a> {
     name: &'a str,
     kind: InterimType,
@@ -51,13 +57,26 @@ enum View<'a> {
     Nanoseconds(&'a [[u8; NANOSECONDS_WIDTH]]),
     Json(&'a StringArray),
     Mixed(&'a UnionArray, Vec<Column<'a>>),
+    Half(&'a Float16Array),
+    FixedBytes(&'a FixedSizeBinaryArray),
+    WideDecimal(Box<Texts>),
+    Nested(Box<Texts>),
 }
 
 impl<'a> Column<'a> {
     pub fn new(field: &'a Field, array: &'a dyn Array) -> Result<Self, ColumnError> {
         let kind = InterimType::of(field)?;
-        let column =
-            Self::typed(field.name(), kind, array).filter(|_| field.data_type() == array.data_type());
+        check_readable(field)?;
+        let spelt = |view: fn(Box<Texts>) -> View<'a>| {
+            let view = view(Box::new(Texts::of(field, array)?));
+            Ok(Self { name: field.name(), kind, nulls: array.nulls(), view })
+        };
+        let column = match field.data_type() {
+            own if own != array.data_type() => None,
+            own if is_nested(own) => return spelt(View::Nested),
+            DataType::Decimal256(..) => return spelt(View::WideDecimal),
+            _ => Self::typed(field.name(), kind, array),
+        };
         column.ok_or_else(|| ColumnError::UnknownType {
             name: field.name().clone(),
             data_type: array.data_type().clone(),
@@ -80,6 +99,12 @@ impl<'a> Column<'a> {
                     (_, Some((_, unit))) => View::ArrowTime(counts(array)?, unit),
                     (_, None) => View::Nanoseconds(chunks(array)?),
                 }
+            }
+            InterimType::Single if *array.data_type() == DataType::Float16 => {
+                View::Half(array.as_primitive_opt()?)
+            }
+            InterimType::Bytes if *array.data_type() != DataType::Binary => {
+                View::FixedBytes(array.as_fixed_size_binary_opt()?)
             }
             InterimType::Null => View::Null,
             InterimType::Boolean => View::Boolean(array.as_boolean_opt()?),
@@ -124,7 +149,7 @@ impl<'a> Column<'a> {
 
     /// Like indexing a slice, it panics past the last row.
     #[inline(always)]
-    pub fn cell(&self, row: usize) -> Cell<'a> {
+    pub fn cell(&self, row: usize) -> Cell<'_> {
         if self.nulls.is_some_and(|nulls| nulls.is_null(row)) {
             return Cell::Null;
         }
@@ -164,14 +189,23 @@ impl<'a> Column<'a> {
             View::Nanoseconds(values) => Nanoseconds::from_bytes(self.kind, values[row]).cell(),
             View::Json(values) => Cell::Json(values.value(row)),
             View::Mixed(union, ref members) => member(union, members, row),
+            View::Half(values) => Cell::Single(values.value(row).to_f32()),
+            View::FixedBytes(values) => Cell::Bytes(values.value(row)),
+            View::WideDecimal(ref texts) => wide_decimal(texts.get(row)),
+            View::Nested(ref texts) => Cell::Json(texts.get(row)),
         }
     }
 }
 
 /// Apart from `cell`, which could not be inlined if it called itself.
 #[inline(never)]
-fn member<'a>(union: &UnionArray, members: &[Column<'a>], row: usize) -> Cell<'a> {
+fn member<'a>(union: &UnionArray, members: &'a [Column], row: usize) -> Cell<'a> {
     members[union.type_id(row) as usize].cell(union.value_offset(row))
+}
+
+#[inline(never)]
+fn wide_decimal(text: &str) -> Cell<'_> {
+    parse_decimal(text).map_or(Cell::Json(text), Cell::Decimal)
 }
 
 fn numbers<T: ArrowPrimitiveType>(array: &dyn Array) -> Option<&[T::Native]> {

@@ -44,7 +44,7 @@ pub(crate) const MEMBERS: [InterimType; 21] = {
 pub(crate) static MEMBER_FIELDS: LazyLock<UnionFields> =
     LazyLock::new(|| UnionFields::from_fields(MEMBERS.map(|kind| kind.field(kind.name()))));
 
-/// A column that cannot be built or read. Only the size of a batch depends on users' data.
+/// A column that cannot be built or read. Few of the causes lie in users' data.
 #[derive(Debug, thiserror::Error)]
 pub enum ColumnError {
     #[error("The column '{name}' has the Arrow type {data_type}, which carries no interim type.")]
@@ -55,6 +55,12 @@ pub enum ColumnError {
     TooManyDigits(Digits),
     #[error("A duration is too long to be merged with those that count nanoseconds.")]
     TimeOutOfRange,
+    #[error("{0}")]
+    Unreadable(String),
+    #[error(
+        "The column '{0}' has a number of over 38 digits, and files differ in its type. Map it as String."
+    )]
+    TooWide(String),
     #[error("One column of a batch holds more than 2 GiB.")]
     TooLarge,
     #[error(
@@ -97,7 +103,7 @@ impl InterimType {
                 MEMBERS
                     .into_iter()
                     .find(|kind| kind.extension() == extension && kind.data_type() == *data_type)
-                    .or_else(|| crate::time_storage::kind_of(field))
+                    .or_else(|| crate::storage::kind_of(field))
             }
         };
         kind.ok_or_else(|| ColumnError::UnknownType {
@@ -179,10 +185,10 @@ impl InterimType {
         }
     }
 
-    fn extension(self) -> Option<&'static str> {
+    pub(crate) fn extension(self) -> Option<&'static str> {
         match self {
             Self::Decimal(None) => Some("gristmill.decimal"),
-            Self::Guid => Some("arrow.uuid"),
+            Self::Guid => Some("gristmill.guid"),
             Self::DateTime => Some("gristmill.date_time"),
             Self::DateTimeOffset => Some("gristmill.date_time_offset"),
             Self::TimeSpan => Some("gristmill.time_span"),

@@ -11,7 +11,8 @@ use crate::cell::date_ticks;
 use crate::column::Column;
 use crate::contents::Contents;
 use crate::field::ColumnError;
-use crate::time_storage::TimeStorage;
+use crate::nested;
+use crate::storage::{Storage, check_readable, mark_unreadable};
 use crate::types::{Cell, Decimal, InterimType};
 use crate::values::Values;
 
@@ -28,8 +29,12 @@ struct Seen {
     /// `Null`, then the type that all batches agree on, then `Mixed`.
     kind: InterimType,
     contents: Contents,
-    /// One that holds the times of every batch. `None` while `kind` is `Null`.
-    storage: Option<TimeStorage>,
+    /// One that holds the values of every batch.
+    storage: Option<Storage>,
+    /// Whether a batch's storage has said more than its interim type.
+    had_own_meaning: bool,
+    /// Why a batch's cells cannot be read.
+    unreadable: Option<String>,
 }
 
 impl SchemaUnion {
@@ -50,14 +55,21 @@ impl SchemaUnion {
                     kind,
                     contents: Contents::EMPTY,
                     storage: None,
+                    had_own_meaning: false,
+                    unreadable: None,
                 });
             }
             let seen = &mut self.columns[index];
             seen.contents.merge(Contents::of(field, kind));
-            if kind != InterimType::Null {
-                let storage = TimeStorage::of(field);
-                seen.storage =
-                    Some(seen.storage.as_ref().map_or(storage.clone(), |known| known.wider(&storage)));
+            let storage = Storage::of(field);
+            seen.had_own_meaning |= storage.has_own_meaning();
+            if seen.kind == InterimType::Null || seen.storage.is_none() {
+                seen.storage = Some(storage);
+            } else if kind != InterimType::Null {
+                seen.storage = seen.storage.as_ref().map(|known| known.wider(&storage));
+            }
+            if let Err(cause) = check_readable(field) {
+                seen.unreadable.get_or_insert(cause.to_string());
             }
             if seen.kind == InterimType::Null {
                 seen.kind = kind;
@@ -68,7 +80,7 @@ impl SchemaUnion {
         Ok(())
     }
 
-    /// The schema, which has no `Mixed` or `Null` column, and a warning for each widened column.
+    /// The schema, which has no `Mixed` column and no `Null` one but a file's own, and a warning for each widened column.
     pub fn finish(&self) -> (SchemaRef, Vec<String>) {
         let fields: Vec<Field> = self.columns.iter().map(Seen::field).collect();
         (Arc::new(Schema::new(fields)), self.columns.iter().filter_map(Seen::warning).collect())
@@ -78,16 +90,20 @@ impl SchemaUnion {
     pub fn conform(&self, batch: &RecordBatch) -> Result<RecordBatch, ColumnError> {
         let len = batch.num_rows();
         let mut arrays = vec![None; self.columns.len()];
-        for (column, array) in Column::of(batch)?.iter().zip(batch.columns()) {
-            let name = || column.name().to_owned();
-            let index = *self.by_name.get(column.name()).ok_or_else(|| ColumnError::NotInSchema(name()))?;
+        for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+            let name = || field.name().clone();
+            let index = *self.by_name.get(field.name()).ok_or_else(|| ColumnError::NotInSchema(name()))?;
             let (kind, storage) = (self.columns[index].settled(), self.columns[index].storage());
+            let (own_kind, to) = (InterimType::of(field)?, storage.field(kind, "").data_type().clone());
             let array = match storage {
-                _ if column.kind() == kind && *array.data_type() == *storage.field(kind, "").data_type() => {
-                    array.clone()
+                _ if own_kind == kind && *array.data_type() == to => array.clone(),
+                _ if own_kind == InterimType::Null => new_null_array(&to, len),
+                Storage::Interim => widen(&Column::new(field, array)?, len, kind)?,
+                _ if holds_times(kind) => {
+                    let column = Column::new(field, array)?;
+                    storage.build(kind, (0..len).map(|row| column.cell(row)))?
                 }
-                TimeStorage::Ticks => widen(column, len, kind)?,
-                _ => storage.build(kind, (0..len).map(|row| column.cell(row)))?,
+                _ => nested::conform(array, &to)?,
             };
             if arrays[index].replace(array).is_some() {
                 return Err(ColumnError::Repeated(name()));
@@ -104,20 +120,19 @@ impl SchemaUnion {
 
 impl Seen {
     fn field(&self) -> Field {
-        self.storage().field(self.settled(), &self.name)
+        let mut field = self.storage().field(self.settled(), &self.name);
+        self.unreadable.iter().for_each(|cause| mark_unreadable(&mut field, cause.clone()));
+        field
     }
 
-    fn storage(&self) -> &TimeStorage {
-        let holds_times = matches!(
-            self.settled(),
-            InterimType::DateTime | InterimType::DateTimeOffset | InterimType::TimeSpan
-        );
-        self.storage.as_ref().filter(|_| holds_times).unwrap_or(&TimeStorage::Ticks)
+    fn storage(&self) -> &Storage {
+        let is_kept = self.kind != InterimType::Mixed || holds_times(self.settled());
+        self.storage.as_ref().filter(|_| is_kept).unwrap_or(&Storage::Interim)
     }
 
     fn settled(&self) -> InterimType {
         match self.kind {
-            InterimType::Null => InterimType::String,
+            InterimType::Null if *self.storage() == Storage::Interim => InterimType::String,
             InterimType::Mixed => {
                 let wider = |one, other| wider(one, other, self.contents.fits_double);
                 self.contents.kinds().reduce(wider).unwrap_or(InterimType::String)
@@ -128,6 +143,13 @@ impl Seen {
 
     fn warning(&self) -> Option<String> {
         let names: Vec<&str> = self.contents.kinds().map(InterimType::name).collect();
+        if names.len() == 1 && self.had_own_meaning && !self.storage().has_own_meaning() {
+            return Some(format!(
+                "The column '{}' has different types in different files and the sink needs one, so it is written as {}. To keep each type, do not merge the files.",
+                self.name,
+                if self.kind == InterimType::Json { "JSON text" } else { "plain bytes" }
+            ));
+        }
         (names.len() > 1).then(|| {
             format!(
                 "The column '{}' holds values of several types ({}) and the sink needs one, so it is written as {}. To choose another, give the column a type in the mapping.",
@@ -137,6 +159,10 @@ impl Seen {
             )
         })
     }
+}
+
+fn holds_times(kind: InterimType) -> bool {
+    matches!(kind, InterimType::DateTime | InterimType::DateTimeOffset | InterimType::TimeSpan)
 }
 
 /// A type that holds every value of both. `one` comes before `other` in `MEMBERS`, or is a widening.
@@ -181,6 +207,9 @@ fn widen(column: &Column, len: usize, kind: InterimType) -> Result<ArrayRef, Col
             (_, InterimType::Double) => {
                 cell.write_text(&mut text);
                 text.parse().ok().map(Cell::Double)
+            }
+            (Cell::Json(_), InterimType::Decimal(_)) => {
+                return Err(ColumnError::TooWide(column.name().to_owned()));
             }
             (_, InterimType::Decimal(_)) => {
                 cell.integer().map(|unscaled| Cell::Decimal(Decimal { unscaled, scale: 0 }))

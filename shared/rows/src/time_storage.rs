@@ -1,7 +1,4 @@
-//! The forms in which a column holds times.
-//!
-//! Ticks are the usual one. A column that comes with one of Arrow's own types keeps it until it is
-//! converted, so a sink that has the same type writes it unchanged.
+//! The storages of times: ticks, Arrow's own types, and nanoseconds over the years 1 to 9999.
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
@@ -13,30 +10,19 @@ use arrow_array::{
     Array, ArrayRef, ArrowPrimitiveType, FixedSizeBinaryArray, Int32Array, Int64Array, make_array,
 };
 use arrow_buffer::NullBufferBuilder;
-use arrow_schema::{DataType, Field, TimeUnit};
+use arrow_schema::{DataType, TimeUnit};
 use gristmill_expression::time::{MAX_TICKS, UNIX_EPOCH_TICKS};
 
 use crate::batch::{Rows, assemble};
 use crate::cell::date_ticks;
 use crate::column::Column;
 use crate::field::ColumnError;
+use crate::storage::Storage;
 use crate::types::{Cell, InterimType, Nanoseconds};
 use crate::values::Values;
 
 /// The ticks and the offset in minutes, both little-endian, then the nanoseconds beyond the ticks.
 pub(crate) const NANOSECONDS_WIDTH: usize = 11;
-/// Its metadata is the interim type's name.
-const NANOSECONDS_EXTENSION: &str = "gristmill.nanoseconds";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum TimeStorage {
-    /// That of the interim type. Any column that holds no times has it too.
-    Ticks,
-    /// A timestamp, a duration or a time of day.
-    Arrow(DataType),
-    /// Nanoseconds over the years 1 to 9999, for which Arrow has no type.
-    Nanoseconds,
-}
 
 fn nanoseconds_in(unit: TimeUnit) -> i64 {
     match unit {
@@ -59,15 +45,6 @@ pub(crate) fn arrow_time(data_type: &DataType) -> Option<(InterimType, TimeUnit)
     }
 }
 
-/// The interim type of a field that has another storage than ticks.
-pub(crate) fn kind_of(field: &Field) -> Option<InterimType> {
-    arrow_time(field.data_type()).map(|(kind, _)| kind).or_else(|| {
-        let is_ours = *field.data_type() == DataType::FixedSizeBinary(NANOSECONDS_WIDTH as i32)
-            && field.extension_type_name() == Some(NANOSECONDS_EXTENSION);
-        InterimType::from_name(field.extension_type_metadata().filter(|_| is_ours)?)
-    })
-}
-
 /// The values of one of Arrow's 64-bit types for times.
 pub(crate) fn counts(array: &dyn Array) -> Option<&[i64]> {
     fn of<T: ArrowPrimitiveType<Native = i64>>(array: &dyn Array) -> Option<&[i64]> {
@@ -88,15 +65,7 @@ pub(crate) fn counts(array: &dyn Array) -> Option<&[i64]> {
     types.into_iter().find_map(|of| of(array))
 }
 
-impl TimeStorage {
-    pub fn of(field: &Field) -> Self {
-        match arrow_time(field.data_type()) {
-            Some(_) => Self::Arrow(field.data_type().clone()),
-            None if kind_of(field).is_some() => Self::Nanoseconds,
-            None => Self::Ticks,
-        }
-    }
-
+impl Storage {
     /// Timestamps in microseconds. `None` unless `kind` is DateTime or DateTimeOffset.
     pub(crate) fn microseconds(kind: InterimType) -> Option<Self> {
         let zone = match kind {
@@ -104,29 +73,31 @@ impl TimeStorage {
             InterimType::DateTimeOffset => Some("UTC".into()),
             _ => return None,
         };
-        Some(Self::Arrow(DataType::Timestamp(TimeUnit::Microsecond, zone)))
+        Some(Self::arrow(DataType::Timestamp(TimeUnit::Microsecond, zone)))
     }
 
-    /// The nanoseconds from one value to the next.
+    /// The nanoseconds from one value to the next. What holds no times counts as ticks.
     pub(crate) fn resolution(&self) -> i64 {
         match self {
-            Self::Ticks => 100,
-            Self::Arrow(data_type) => arrow_time(data_type).map_or(1, |(_, unit)| nanoseconds_in(unit)),
+            Self::Interim => 100,
+            Self::Arrow(data_type, _) => arrow_time(data_type).map_or(100, |(_, unit)| nanoseconds_in(unit)),
             Self::Nanoseconds => 1,
         }
     }
 
-    /// One that holds the values of both.
-    pub(crate) fn wider(&self, other: &Self) -> Self {
+    /// One that holds the times of both.
+    pub(crate) fn wider_for_times(&self, other: &Self) -> Self {
         use DataType::{Duration, Time32, Time64, Timestamp};
         let shared = match (self, other) {
-            _ if self == other => return self.clone(),
-            (Self::Arrow(Duration(one)), Self::Arrow(Duration(other))) => Some(Duration(*one.max(other))),
-            (Self::Arrow(Time32(one) | Time64(one)), Self::Arrow(Time32(other) | Time64(other))) => {
+            (Self::Arrow(Duration(one), _), Self::Arrow(Duration(other), _)) => {
+                Some(Duration(*one.max(other)))
+            }
+            (Self::Arrow(Time32(unit), _), Self::Arrow(Time32(_), _)) => Some(Time32(*unit)),
+            (Self::Arrow(Time32(one) | Time64(one), _), Self::Arrow(Time32(other) | Time64(other), _)) => {
                 Some(Time64(*one.max(other)))
             }
             // Nanoseconds reach only from 1678 to 2262.
-            (Self::Arrow(Timestamp(one, zone)), Self::Arrow(Timestamp(other, other_zone)))
+            (Self::Arrow(Timestamp(one, zone), _), Self::Arrow(Timestamp(other, other_zone), _))
                 if zone.is_some() == other_zone.is_some()
                     && (one == other || *one.max(other) != TimeUnit::Nanosecond) =>
             {
@@ -137,19 +108,8 @@ impl TimeStorage {
             }
             _ => None,
         };
-        let is_fine = self.resolution().min(other.resolution()) < Self::Ticks.resolution();
-        shared.map_or(if is_fine { Self::Nanoseconds } else { Self::Ticks }, Self::Arrow)
-    }
-
-    pub fn field(&self, kind: InterimType, name: impl Into<String>) -> Field {
-        match self {
-            Self::Ticks => kind.field(name),
-            Self::Arrow(data_type) => Field::new(name, data_type.clone(), true),
-            Self::Nanoseconds => {
-                let field = Field::new(name, DataType::FixedSizeBinary(NANOSECONDS_WIDTH as i32), true);
-                crate::field::with_extension(field, NANOSECONDS_EXTENSION, kind.name())
-            }
-        }
+        let is_fine = self.resolution().min(other.resolution()) < Self::Interim.resolution();
+        shared.map_or(if is_fine { Self::Nanoseconds } else { Self::Interim }, Self::arrow)
     }
 
     /// A column of times of `kind`. Digits below this storage's resolution are cut.
@@ -159,14 +119,14 @@ impl TimeStorage {
         cells: impl ExactSizeIterator<Item = Cell<'a>>,
     ) -> Result<ArrayRef, ColumnError> {
         match self {
-            Self::Ticks => {
+            Self::Interim => {
                 let mut values = Values::new(kind, cells.len());
                 for cell in cells {
                     values.push(if let Cell::Nanoseconds(time) = cell { time.cut() } else { cell })?;
                 }
                 Ok(values.finish())
             }
-            Self::Arrow(data_type) => {
+            Self::Arrow(data_type, _) => {
                 let resolution = self.resolution();
                 let count = |cell: Cell| {
                     let count = |time: Nanoseconds| time.count(resolution).ok_or(ColumnError::TimeOutOfRange);
@@ -288,10 +248,10 @@ impl Rows {
     pub fn in_microseconds(self) -> Result<Self, ColumnError> {
         let fields = self.batch.schema_ref().fields().iter();
         let columns = fields.zip(self.batch.columns()).map(|(field, array)| {
-            let column = Column::new(field, array)?;
-            let Some(storage) = TimeStorage::microseconds(column.kind()) else {
+            let Some(storage) = Storage::microseconds(InterimType::of(field)?) else {
                 return Ok((field.as_ref().clone(), array.clone()));
             };
+            let column = Column::new(field, array)?;
             let array = storage.build(column.kind(), (0..array.len()).map(|row| column.cell(row)))?;
             Ok((storage.field(column.kind(), field.name()), array))
         });
@@ -316,7 +276,7 @@ mod tests {
             let own = if is_span { DataType::Duration(unit) } else { DataType::Timestamp(unit, None) };
             let kind = arrow_time(&own).unwrap().0;
             let cells = [Nanoseconds::counted(kind, count, unit).cell(), Cell::Null];
-            for storage in [TimeStorage::Arrow(own), TimeStorage::Nanoseconds] {
+            for storage in [Storage::arrow(own), Storage::Nanoseconds] {
                 let (field, array) = (storage.field(kind, "t"), storage.build(kind, cells.into_iter()).unwrap());
                 let column = Column::new(&field, &array).unwrap();
                 prop_assert_eq!([column.cell(0), column.cell(1)], cells);

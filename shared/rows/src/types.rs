@@ -25,7 +25,7 @@ pub enum InterimType {
     DateTime,
     DateTimeOffset,
     TimeSpan,
-    /// An object or an array, as JSON text.
+    /// An object or an array: JSON text, or one of Arrow's nested types.
     Json,
     /// A schemaless source's column whose values differ in type: a dense union.
     Mixed,
@@ -38,6 +38,11 @@ pub enum InterimType {
 pub struct Digits {
     pub precision: u8,
     pub scale: u8,
+}
+
+impl Digits {
+    /// What Data Factory gives a decimal of no stated precision.
+    pub const WIDE: Self = Self { precision: 38, scale: 18 };
 }
 
 /// `unscaled` / 10^`scale`, exactly.
@@ -75,6 +80,7 @@ pub enum Cell<'a> {
         offset_minutes: i16,
     },
     TimeSpan(i64),
+    /// Also a number that has too many digits for a Decimal.
     Json(&'a str),
     /// A time with an eighth or a ninth decimal. Only a column that is finer than ticks gives one.
     Nanoseconds(Nanoseconds),

@@ -44,9 +44,9 @@ pub(super) async fn survey(
 /// Keeps the steps of an only split in order, on disk, while its later batches are searched. Such a
 /// source is not read again, since it may be a statement or a request that changes something.
 #[derive(Default)]
-pub(super) struct Held(Spool<Option<String>>);
+pub(super) struct SpooledSteps(Spool<Option<String>>);
 
-impl Held {
+impl SpooledSteps {
     pub fn push(&mut self, step: Step) -> Result<()> {
         match step {
             Step::Done(pieces) => pieces.into_iter().try_for_each(|piece| self.0.push(piece, None)),
@@ -55,7 +55,7 @@ impl Held {
     }
 
     pub fn into_steps(self) -> impl Iterator<Item = Result<Step>> {
-        self.0.replay().map(|held| match held? {
+        self.0.replay().map(|spooled| match spooled? {
             (Piece::Rows(rows), Some(file_path)) => Ok(Step::Waits(rows, file_path)),
             (piece, _) => Ok(Step::Done(vec![piece])),
         })

@@ -10,12 +10,12 @@ use futures::{StreamExt, TryStreamExt};
 use gristmill_activities::copy::CopySettings;
 use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
 use gristmill_rows::{Mapped, Rows, Translator};
-use look_ahead::Held;
+use look_ahead::SpooledSteps;
 use tokio::sync::mpsc::Sender;
 use tokio::task::spawn_blocking;
 
 /// Batches that are mapped at once, each on a thread.
-static IN_HAND: LazyLock<usize> =
+static CONCURRENT_BATCHES: LazyLock<usize> =
     LazyLock::new(|| available_parallelism().map_or(1, NonZero::get).clamp(4, 8));
 
 /// What has become of one of the source's pieces.
@@ -54,19 +54,19 @@ impl Mapping {
             }
             try_map(piece, translator.clone(), file_path.clone(), only_split, meter.clone())
         });
-        let mut steps = steps.buffered(*IN_HAND).boxed();
+        let mut steps = steps.buffered(*CONCURRENT_BATCHES).boxed();
         while let Some(step) = steps.try_next().await? {
             let waits = matches!(step, Step::Waits(..)) && self.translator.awaits_evidence();
             if waits && only_split {
-                let mut held = Held::default();
-                held.push(step)?;
+                let mut spooled = SpooledSteps::default();
+                spooled.push(step)?;
                 while self.translator.awaits_evidence() {
                     match steps.try_next().await? {
-                        Some(step) => held.push(step)?,
+                        Some(step) => spooled.push(step)?,
                         None => self.translator.end_evidence(),
                     }
                 }
-                for step in held.into_steps() {
+                for step in spooled.into_steps() {
                     self.send(step?).await?;
                 }
             } else {

@@ -5,20 +5,21 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, Schema, SchemaRef};
+use arrow_schema::SchemaRef;
 use gristmill_connector_api::Scratch;
 use parquet::arrow::arrow_writer::{
     ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
 };
 use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
-use parquet::basic::{Compression, Type};
+use parquet::basic::{Compression, SortOrder, Type};
 use parquet::errors::Result;
 use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 
-use super::int96::{self, FooterOutput};
+use super::declaration::{Declaration, note_for_arrow};
 use super::spill::Spill;
+use super::{annotation, int96, schema};
 use crate::compression::Output;
 
 /// Each row group adds an entry for each column to the footer, which is held until the file ends. So more
@@ -36,32 +37,18 @@ const MOST_DICTIONARIES: usize = 200;
 const DICTIONARY_OF_NUMBERS: usize = 128 << 10;
 
 pub(super) struct Groups {
-    file: SerializedFileWriter<FooterOutput>,
+    file: SerializedFileWriter<Output>,
     factory: ArrowRowGroupWriterFactory,
-    /// Those of the open row group, which has `rows`.
-    columns: Vec<ArrowColumnWriter>,
+    /// For each column, those of its leaves in the open row group, which has `rows`.
+    columns: Vec<Vec<ArrowColumnWriter>>,
     rows: usize,
     spilled: Arc<Scratch>,
 }
 
-/// Parquet has no type for a duration and no place for a zone. Arrow's readers take both from this note.
-fn note_for_arrow(schema: &Schema) -> Option<Schema> {
-    let is_needed = |field: &Field| match (field.data_type(), int96::read_as(field)) {
-        (DataType::Duration(_), _) | (_, Some(DataType::Timestamp(_, Some(_)))) => true,
-        (DataType::Timestamp(_, Some(zone)), _) => zone.as_ref() != "UTC",
-        _ => false,
-    };
-    let noted = |field: &Field| {
-        int96::read_as(field).map_or(field.clone(), |kind| Field::new(field.name(), kind, true))
-    };
-    let fields = || schema.fields().iter().map(AsRef::as_ref);
-    fields().any(is_needed).then(|| Schema::new(fields().map(noted).collect::<Vec<_>>()))
-}
-
 impl Groups {
-    /// No column of `schema` is nested.
     pub fn new(output: Output, schema: SchemaRef, compression: Compression) -> Result<Self> {
-        let (width, spilled) = (schema.fields().len(), Arc::new(Scratch::in_memory_up_to(SPILL_AFTER)));
+        let Declaration { encoded, declared, annotations } = Declaration::of(&schema)?;
+        let (width, spilled) = (encoded.num_columns(), Arc::new(Scratch::in_memory_up_to(SPILL_AFTER)));
         let mut properties = WriterProperties::builder().set_compression(compression);
         let mut options = ArrowWriterOptions::new().with_skip_arrow_metadata(true);
         if width > WIDE {
@@ -77,30 +64,32 @@ impl Groups {
                 .set_offset_index_disabled(true);
             options = options.with_page_store_factory(Arc::new(Spill(spilled.clone())));
         } else {
-            let is_number =
-                |field: &Field| field.data_type().is_primitive() || int96::read_as(field).is_some();
-            for field in schema.fields().iter().filter(|field| is_number(field)) {
-                let path = field.name().as_str().into();
-                properties = properties.set_column_dictionary_page_size_limit(path, DICTIONARY_OF_NUMBERS);
+            let leaves = schema.fields().iter().flat_map(|field| schema::leaves(field));
+            for ((leaf, column), annotation) in leaves.zip(encoded.columns()).zip(&annotations) {
+                if leaf.data_type().is_primitive() || annotation.is_int96() {
+                    let path = column.path().clone();
+                    properties =
+                        properties.set_column_dictionary_page_size_limit(path, DICTIONARY_OF_NUMBERS);
+                }
             }
         }
-        for field in schema.fields().iter().filter(|field| int96::read_as(field).is_some()) {
-            // The order of its bytes is not that of its times.
-            properties = properties
-                .set_column_statistics_enabled(field.name().as_str().into(), EnabledStatistics::None);
+        for (column, annotation) in encoded.columns().iter().zip(&annotations) {
+            // The order of their bytes is not that of their values.
+            if annotation.is_int96() || column.sort_order() == SortOrder::UNDEFINED {
+                properties =
+                    properties.set_column_statistics_enabled(column.path().clone(), EnabledStatistics::None);
+            }
         }
-        let mut properties = properties.build();
-        let options = options.with_properties(properties.clone());
+        let entries = annotation::entries(schema.fields().iter().map(AsRef::as_ref), &annotations);
+        let mut properties =
+            properties.set_key_value_metadata((!entries.is_empty()).then_some(entries)).build();
+        let options = options.with_properties(properties.clone()).with_parquet_schema(encoded);
         let (_, factory) = ArrowWriter::try_new_with_options(io::sink(), schema.clone(), options)?
             .into_serialized_writer()?;
         if let Some(note) = note_for_arrow(&schema) {
             add_encoded_arrow_schema_to_metadata(&note, &mut properties);
         }
-        let file = SerializedFileWriter::new(
-            FooterOutput::new(output),
-            int96::declare(&schema)?,
-            Arc::new(properties),
-        )?;
+        let file = SerializedFileWriter::new(output, declared, Arc::new(properties))?;
         Ok(Self { file, factory, columns: Vec::new(), rows: 0, spilled })
     }
 
@@ -108,17 +97,23 @@ impl Groups {
         if batch.num_rows() == 0 {
             return Ok(());
         } else if self.rows == 0 {
-            self.columns = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
+            let mut leaves =
+                self.factory.create_column_writers(self.file.flushed_row_groups().len())?.into_iter();
+            let fields = batch.schema_ref().fields().iter();
+            self.columns =
+                fields.map(|field| leaves.by_ref().take(schema::leaves(field).len()).collect()).collect();
         }
         // The other half of the cores read and convert.
         let share = self.columns.len() / (rayon::current_num_threads() / 2).max(1);
         let columns = self.columns.par_iter_mut().zip(&batch.schema_ref().fields()[..]).zip(batch.columns());
         columns.with_min_len(share).try_for_each(|((column, field), array)| {
-            compute_leaves(field, array)?.iter().try_for_each(|leaf| column.write(leaf))
+            compute_leaves(field, array)?.iter().zip(column).try_for_each(|(leaf, writer)| writer.write(leaf))
         })?;
         self.rows += batch.num_rows();
-        let sum = |size: fn(&ArrowColumnWriter) -> usize| self.columns.iter().map(size).sum::<usize>();
-        let most = (self.columns.len() * BYTES_PER_COLUMN).clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
+        let sum =
+            |size: fn(&ArrowColumnWriter) -> usize| self.columns.iter().flatten().map(size).sum::<usize>();
+        let most = (self.file.schema_descr().num_columns() * BYTES_PER_COLUMN)
+            .clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
         let is_full = sum(ArrowColumnWriter::memory_size) > most.min(MEMORY)
             || sum(ArrowColumnWriter::get_estimated_total_bytes) > most
             || self.rows >= DEFAULT_MAX_ROW_GROUP_ROW_COUNT;
@@ -131,7 +126,7 @@ impl Groups {
         }
         let declared = self.file.schema_descr().columns().to_vec();
         let mut group = self.file.next_row_group()?;
-        for (column, declared) in self.columns.drain(..).zip(declared) {
+        for (column, declared) in self.columns.drain(..).flatten().zip(declared) {
             let mut chunk = column.close()?;
             if declared.physical_type() == Type::INT96 {
                 chunk.close_mut().metadata = int96::relabel(&chunk.close().metadata, declared)?;
@@ -144,11 +139,7 @@ impl Groups {
 
     pub fn finish(&mut self) -> Result<()> {
         self.flush()?;
-        self.file.flush()?;
-        self.file.inner_mut().hold_footer();
         self.file.finish()?;
-        self.file.flush()?;
-        let columns = self.file.schema_descr().columns().to_vec();
-        Ok(self.file.inner_mut().release_footer(&columns)?)
+        Ok(self.file.flush()?)
     }
 }

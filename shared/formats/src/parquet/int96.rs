@@ -1,38 +1,49 @@
-//! Writes times as INT96, the only Parquet type that holds ticks over the years 1 to 9999.
+//! Times as INT96, the only Parquet type that holds ticks over the years 1 to 9999.
 //!
-//! The library's Arrow writer lacks it. Its pages are byte for byte those of 12-byte binaries, so the
-//! column is encoded as such, and declared as INT96 in the footer.
+//! The library's Arrow writer lacks it, and its reader ends in the year 2262. Its pages are byte for byte
+//! those of 12-byte binaries, so the library is told that the column has those.
 
-use std::io::{self, Write};
-use std::sync::Arc;
-
-use arrow_array::FixedSizeBinaryArray;
+use arrow_array::{Array, ArrayRef, FixedSizeBinaryArray};
 use arrow_buffer::NullBufferBuilder;
-use arrow_schema::{ArrowError, DataType, Field, Schema, TimeUnit};
+use arrow_schema::{ArrowError, DataType, Field};
 use gristmill_expression::time::TICKS_PER_DAY;
-use gristmill_rows::{Cell, Nanoseconds};
-use parquet::arrow::ArrowSchemaConverter;
-use parquet::basic::Type as PhysicalType;
+use gristmill_rows::{Cell, ColumnError, Failures, InterimType, Nanoseconds, Storage};
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::schema::types::{ColumnDescPtr, Type, TypePtr};
+use parquet::schema::types::ColumnDescPtr;
 
-use crate::compression::Output;
+use super::annotation::{Annotation, annotate};
 
-const WIDTH: usize = 12;
+pub(super) const WIDTH: usize = 12;
 const JULIAN_DAY_OF_YEAR_1: i64 = 1_721_426;
-/// In a field's metadata. It gives the zone, if the times have one.
-const KEY: &str = "gristmill.int96";
 
 pub(super) fn field(name: &str, is_utc: bool) -> Field {
-    Field::new(name, DataType::FixedSizeBinary(WIDTH as i32), true)
-        .with_metadata([(KEY.to_owned(), if is_utc { "UTC" } else { "" }.to_owned())].into())
+    let field = Field::new(name, DataType::FixedSizeBinary(WIDTH as i32), true);
+    annotate(field, Annotation::int96(is_utc).text().as_ref())
 }
 
-/// The type in which Arrow reads the field, if it is INT96.
-pub(super) fn read_as(field: &Field) -> Option<DataType> {
-    let zone = field.metadata().get(KEY)?;
-    Some(DataType::Timestamp(TimeUnit::Nanosecond, (!zone.is_empty()).then(|| zone.as_str().into())))
+/// A column of times of `kind`. Those outside the years 1 to 9999 are `failures`.
+pub(super) fn decode(
+    kind: InterimType,
+    array: &FixedSizeBinaryArray,
+    failures: &mut Failures,
+) -> Result<(Field, ArrayRef), ColumnError> {
+    let values = array.value_data().as_chunks::<WIDTH>().0.iter().take(array.len());
+    let cells = values.enumerate().map(|(row, &[of_day @ .., a, b, c, d])| {
+        if array.is_null(row) {
+            return Cell::Null;
+        }
+        let (of_day, day) = (i64::from_le_bytes(of_day), i64::from(i32::from_le_bytes([a, b, c, d])));
+        let ticks =
+            (day - JULIAN_DAY_OF_YEAR_1).saturating_mul(TICKS_PER_DAY).saturating_add(of_day.div_euclid(100));
+        let mut time = Nanoseconds { kind, ticks, offset_minutes: 0, beyond: of_day.rem_euclid(100) as i8 };
+        if !time.is_in_range() {
+            failures.push((row, format!("It holds a value that no {} can", kind.name())));
+            time.ticks = 0;
+        }
+        time.cell()
+    });
+    Ok((Storage::Nanoseconds.field(kind, ""), Storage::Nanoseconds.build(kind, cells)?))
 }
 
 /// The nanoseconds of the day, then the Julian day, both little-endian.
@@ -50,19 +61,6 @@ pub(super) fn encode<'a>(
     FixedSizeBinaryArray::try_new(WIDTH as i32, bytes.into(), nulls.finish())
 }
 
-/// The file's schema.
-pub(super) fn declare(schema: &Schema) -> Result<TypePtr> {
-    let encoded = ArrowSchemaConverter::new().convert(schema)?;
-    let columns = encoded.root_schema().get_fields().iter().zip(schema.fields()).map(|(column, field)| {
-        match read_as(field) {
-            Some(_) => Type::primitive_type_builder(column.name(), PhysicalType::INT96).build().map(Arc::new),
-            None => Ok(column.clone()),
-        }
-    });
-    let columns = columns.collect::<Result<_>>()?;
-    Type::group_type_builder(encoded.name()).with_fields(columns).build().map(Arc::new)
-}
-
 /// The metadata of an `encoded` chunk, as that of the `declared` column.
 pub(super) fn relabel(encoded: &ColumnChunkMetaData, declared: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
     ColumnChunkMetaData::builder(declared)
@@ -74,53 +72,4 @@ pub(super) fn relabel(encoded: &ColumnChunkMetaData, declared: ColumnDescPtr) ->
         .set_data_page_offset(encoded.data_page_offset())
         .set_dictionary_page_offset(encoded.dictionary_page_offset())
         .build()
-}
-
-/// A file's output, which can hold back the footer to mend it.
-///
-/// The library gives INT96 a column order of its own, for which Polars 1.9 and DataFusion 43 refuse the
-/// whole file. These columns have no statistics, so the order that every reader knows does as well.
-pub(super) struct FooterOutput {
-    output: Output,
-    footer: Option<Vec<u8>>,
-}
-
-impl FooterOutput {
-    pub fn new(output: Output) -> Self {
-        Self { output, footer: None }
-    }
-
-    pub fn hold_footer(&mut self) {
-        self.footer = Some(Vec::new());
-    }
-
-    pub fn release_footer(&mut self, columns: &[ColumnDescPtr]) -> io::Result<()> {
-        // In Thrift's compact form, each column's order is a field's header and two stops. Their list
-        // is last, before the footer's own stop, its length and "PAR1".
-        const TYPE_DEFINED: [u8; 3] = [0x1c, 0, 0];
-        const INT96_TIMESTAMP: [u8; 3] = [0x3c, 0, 0];
-        const AFTER_ORDERS: usize = 9;
-        let mut footer = self.footer.take().unwrap_or_default();
-        let end = footer.len().saturating_sub(AFTER_ORDERS);
-        for (order, column) in footer[..end].as_rchunks_mut().1.iter_mut().rev().zip(columns.iter().rev()) {
-            if column.physical_type() == PhysicalType::INT96 && *order == INT96_TIMESTAMP {
-                *order = TYPE_DEFINED;
-            }
-        }
-        self.output.write_all(&footer)?;
-        self.output.flush()
-    }
-}
-
-impl Write for FooterOutput {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        match &mut self.footer {
-            Some(footer) => footer.write(bytes),
-            None => self.output.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.output.flush()
-    }
 }

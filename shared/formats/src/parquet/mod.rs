@@ -1,7 +1,9 @@
 //! Parquet files, in the logical types that other readers know.
 
+mod annotation;
 mod blocks;
 mod columns;
+mod declaration;
 mod groups;
 mod int96;
 mod pages;

@@ -65,10 +65,10 @@ impl Length for Pages {
 }
 
 impl ChunkReader for Pages {
-    type T = Onward;
+    type T = SequentialReader;
 
-    fn get_read(&self, start: u64) -> Result<Onward> {
-        Ok(Onward { pages: self.clone(), block: Bytes::new(), end: start })
+    fn get_read(&self, start: u64) -> Result<SequentialReader> {
+        Ok(SequentialReader { pages: self.clone(), block: Bytes::new(), end: start })
     }
 
     fn get_bytes(&self, start: u64, length: usize) -> Result<Bytes> {
@@ -76,13 +76,13 @@ impl ChunkReader for Pages {
     }
 }
 
-pub(super) struct Onward {
+pub(super) struct SequentialReader {
     pages: Pages,
     block: Bytes,
     end: u64,
 }
 
-impl Read for Onward {
+impl Read for SequentialReader {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.block.is_empty() && self.end < self.pages.len() {
             self.block = self.pages.at(self.end, 1)?;

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
+use arrow_schema::DataType;
 use gristmill_connector_api::{Error, Piece, Result};
 use gristmill_rows::{Layout, Origin, Projection, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
@@ -13,55 +14,56 @@ use parquet::arrow::arrow_reader::{
 use parquet::file::metadata::{
     ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
 };
+use parquet::schema::types::SchemaDescriptor;
 
-use super::columns::Converter;
+use super::columns::FileColumn;
 use super::pages::Pages;
-use super::schema;
+use super::{int96, schema};
 use crate::input::RandomAccess;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
-struct Readers {
-    rows: ParquetRecordBatchReader,
-    /// Data Factory and Spark write times as INT96, whose nanoseconds overflow 64 bits after the
-    /// year 2262. These columns are read again as seconds, and the two together give every digit.
-    int96: Vec<usize>,
-    seconds: Option<ParquetRecordBatchReader>,
+struct Reader {
+    batches: ParquetRecordBatchReader,
+    /// Those that are read.
+    columns: Vec<FileColumn>,
     /// The rows that its row groups say they have.
     expected: i64,
 }
 
-/// Some writers leave the footer's count of rows at 0, and the library would then read none.
-fn metadata(pages: &Pages) -> parquet::errors::Result<ParquetMetaData> {
-    let metadata = ParquetMetaDataReader::new().parse_and_finish(pages)?;
-    let rows = metadata.row_groups().iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add);
+/// The footer as the library is to see it. Some writers leave its count of rows at 0, and the library
+/// would then read none.
+fn amended(metadata: ParquetMetaData) -> parquet::errors::Result<ParquetMetaData> {
     let file = metadata.file_metadata();
-    if file.num_rows() == rows {
-        return Ok(metadata);
-    }
     let file = FileMetaData::new(
         file.version(),
-        rows,
+        metadata.row_groups().iter().map(RowGroupMetaData::num_rows).fold(0, i64::saturating_add),
         file.created_by().map(str::to_owned),
-        file.key_value_metadata().cloned(),
-        file.schema_descr_ptr(),
+        None,
+        Arc::new(SchemaDescriptor::new(schema::with_plain_bytes(&file.schema_descr().root_schema_ptr())?)),
         file.column_orders().cloned(),
     );
-    Ok(ParquetMetaData::new(file, metadata.row_groups().to_vec()))
+    Ok(ParquetMetaData::new(file, metadata.into_builder().take_row_groups()))
 }
 
-fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Result<Readers> {
-    let parquet = Arc::new(metadata(pages)?);
-    let read_as = |schema| {
-        ArrowReaderMetadata::try_new(parquet.clone(), ArrowReaderOptions::new().with_schema(Arc::new(schema)))
-    };
-    let metadata = read_as(schema::of(parquet.file_metadata())?)?;
-    let (fields, leaves) = (metadata.schema().fields(), metadata.parquet_schema());
-    let wanted =
-        projection.and_then(|wanted| wanted.select(fields.iter().map(|field| field.name().as_str())));
-    let wanted = wanted.unwrap_or_else(|| (0..fields.len()).collect());
-    let mask = ProjectionMask::roots(leaves, wanted.iter().copied());
-    let wanted_leaves: Vec<usize> =
-        (0..leaves.num_columns()).filter(|&leaf| mask.leaf_included(leaf)).collect();
+fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Result<Reader> {
+    let footer = ParquetMetaDataReader::new().parse_and_finish(pages)?;
+    let file = footer.file_metadata();
+    let own = schema::of(file)?;
+    let mut columns = FileColumn::all(&own, file);
+    let names = own.fields().iter().map(|field| field.name().as_str());
+    if let Some(wanted) = projection.and_then(|projection| projection.select(names)) {
+        let mut positions = 0..;
+        columns.retain(|_| positions.next().is_some_and(|position| wanted.binary_search(&position).is_ok()));
+    }
+    let read_as = schema::with_leaves(&own, &mut |index, leaf| {
+        if schema::is_read_as_bytes(file.schema_descr().column(index).self_type()) {
+            return leaf.clone().with_data_type(DataType::FixedSizeBinary(int96::WIDTH as i32));
+        }
+        leaf.clone()
+    });
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(read_as));
+    let metadata = ArrowReaderMetadata::try_new(Arc::new(amended(footer)?), options)?;
+    let wanted_leaves: Vec<usize> = columns.iter().flat_map(|column| column.positions.clone()).collect();
     pages.blocks().make_room_for(wanted_leaves.len());
     let groups = metadata.metadata().row_groups().iter();
     // A long text that repeats is stored once, and is read for each row.
@@ -78,21 +80,21 @@ fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Resu
     };
     let widest = groups.map(width).max().unwrap_or(1);
     let batch_rows = (BATCH_BYTES / widest.max(1) as usize).clamp(1, BATCH_ROWS);
-    let builder = |metadata| {
-        ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), metadata)
-            .with_batch_size(batch_rows)
-    };
+    let expected = metadata.metadata().file_metadata().num_rows();
+    let mask = ProjectionMask::leaves(metadata.parquet_schema(), wanted_leaves);
+    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), metadata);
+    Ok(Reader {
+        batches: builder.with_batch_size(batch_rows).with_projection(mask).build()?,
+        columns,
+        expected,
+    })
+}
 
-    let (in_seconds, mut int96) = schema::with_int96_in_seconds(metadata.schema(), parquet.file_metadata());
-    int96.retain(|column| wanted.binary_search(column).is_ok());
-    let mut seconds = None;
-    if !int96.is_empty() {
-        let only = ProjectionMask::roots(metadata.parquet_schema(), int96.iter().copied());
-        seconds = Some(builder(read_as(in_seconds)?).with_projection(only).build()?);
-    }
-    let int96 = int96.iter().filter_map(|column| wanted.binary_search(column).ok()).collect();
-    let expected = parquet.file_metadata().num_rows();
-    Ok(Readers { rows: builder(metadata).with_projection(mask).build()?, int96, seconds, expected })
+pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
+    let message = format!(
+        "'{name}' cannot be read as Parquet ({cause}). Check that it is whole, and the dataset's type."
+    );
+    Error::user("ParquetInvalidFile", message)
 }
 
 pub(crate) fn read(
@@ -102,41 +104,26 @@ pub(crate) fn read(
     emit: Emit,
 ) -> Result<()> {
     let pages = Pages::new(file);
-    let damaged = |cause: &dyn Display| {
-        let message = format!(
-            "'{name}' cannot be read as Parquet ({cause}). Check that it is whole, and the dataset's type."
-        );
-        pages.failure().unwrap_or(Error::user("ParquetInvalidFile", message))
-    };
-    let mut readers = open(&pages, projection).map_err(|cause| damaged(&cause))?;
-    let converter = Converter { file: name };
+    let damaged = |cause: &dyn Display| pages.failure().unwrap_or_else(|| damaged(name, cause));
+    let mut reader = open(&pages, projection).map_err(|cause| damaged(&cause))?;
     let mut count = 0;
     loop {
-        let batch = match readers.rows.next() {
+        let batch = match reader.batches.next() {
             Some(batch) => batch.map_err(|cause| damaged(&cause))?,
-            None if count as i64 != readers.expected => {
-                return Err(damaged(&format!("it should have {} rows, and has {count}", readers.expected)));
+            None if count as i64 != reader.expected => {
+                return Err(damaged(&format!("it should have {} rows, and has {count}", reader.expected)));
             }
-            None if count == 0 => RecordBatch::new_empty(readers.rows.schema()),
+            None if count == 0 => RecordBatch::new_empty(reader.batches.schema()),
             None => return Ok(()),
         };
-        let seconds = readers
-            .seconds
-            .as_mut()
-            .map(|reader| reader.next().unwrap_or_else(|| Ok(RecordBatch::new_empty(reader.schema()))));
-        let seconds = seconds.transpose().map_err(|cause| damaged(&cause))?;
-        let columns = batch.schema_ref().fields().iter().zip(batch.columns()).enumerate().map(
-            |(index, (field, array))| {
-                let again = seconds.as_ref().zip(readers.int96.binary_search(&index).ok());
-                converter.column(field, array, again.map(|(seconds, at)| seconds.column(at)))
-            },
-        );
-        let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
         let origin = Origin {
             name: name.to_owned(),
             unit: Unit::Row,
             positions: (count + 1..).take(batch.num_rows()).collect(),
         };
+        let columns = reader.columns.iter().zip(batch.schema_ref().fields()).zip(batch.columns());
+        let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
+        let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
         count += batch.num_rows() as u64;
         emit(Piece::Rows(Rows { layout: Layout::Columns, batch, origin }))?;
         if count == 0 {

@@ -9,7 +9,8 @@ use arrow_schema::{Field, Schema, SchemaRef};
 use gristmill_connector_api::{Error, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{
-    Cell, Column, ColumnError, Digits, InterimType, RejectedRow, Rows, TimeStorage, assemble,
+    Cell, Column, ColumnError, Digits, Failures, InterimType, RejectedRow, Rows, Storage, assemble,
+    map_leaves,
 };
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
@@ -18,9 +19,6 @@ use super::groups::Groups;
 use super::int96;
 use crate::compression::Output;
 use crate::write::unwritable;
-
-/// What Data Factory gives a decimal of no stated precision.
-const WIDE_DECIMAL: Digits = Digits { precision: 38, scale: 18 };
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Codec(Compression);
@@ -74,8 +72,17 @@ impl Writer {
         }
         let mut rejected = BTreeMap::new();
         let columns = rows.batch.schema_ref().fields().iter().zip(rows.batch.columns());
-        let columns =
-            columns.map(|(field, array)| standard(field, array, rows, self.allows_truncation, &mut rejected));
+        let columns = columns.map(|(field, array)| {
+            let mut failures = Failures::new();
+            let column = map_leaves(field, array, &mut failures, &mut |leaf, array, failures| {
+                standard(leaf, array, self.allows_truncation, failures)
+            });
+            for (row, message) in failures {
+                let reject = || rows.reject(row, Some(field.name()), "TypeConversionFailure", message);
+                rejected.entry(row).or_insert_with(reject);
+            }
+            column
+        });
         let mut batch: RecordBatch = assemble(columns.collect::<Result<Vec<_>, ColumnError>>()?, rows.len())?;
         if !rejected.is_empty() {
             let kept: BooleanArray = (0..rows.len()).map(|row| Some(!rejected.contains_key(&row))).collect();
@@ -90,41 +97,39 @@ impl Writer {
     }
 }
 
-/// The column in a type that Parquet has.
+/// A leaf in a type that Parquet has.
 fn standard(
     field: &Field,
     array: &ArrayRef,
-    rows: &Rows,
     allows_truncation: bool,
-    rejected: &mut BTreeMap<usize, RejectedRow>,
+    failures: &mut Failures,
 ) -> Result<(Field, ArrayRef), ColumnError> {
+    use InterimType::{DateTime, DateTimeOffset, Decimal, Guid, Mixed, Null, TimeSpan};
+    let (name, kind, storage) = (field.name(), InterimType::of(field)?, Storage::of(field));
+    let is_lacking =
+        matches!(kind, DateTime | DateTimeOffset | Decimal(None) | Guid | TimeSpan | Null | Mixed);
+    if !is_lacking || matches!(storage, Storage::Arrow(..)) {
+        return Ok((storage.field(kind, name), array.clone()));
+    }
     let column = Column::new(field, array)?;
-    let (name, cells) = (column.name(), (0..rows.len()).map(|row| column.cell(row)));
-    let array: ArrayRef = match column.kind() {
-        _ if matches!(TimeStorage::of(field), TimeStorage::Arrow(_)) => array.clone(),
-        kind @ (InterimType::DateTime | InterimType::DateTimeOffset) => {
-            return Ok((
-                int96::field(name, kind == InterimType::DateTimeOffset),
-                Arc::new(int96::encode(cells)?),
-            ));
+    let cells = (0..array.len()).map(|row| column.cell(row));
+    let array: ArrayRef = match kind {
+        DateTime | DateTimeOffset => {
+            return Ok((int96::field(name, kind == DateTimeOffset), Arc::new(int96::encode(cells)?)));
         }
-        InterimType::Decimal(None) => {
+        Decimal(_) => {
             let unscaled = cells.enumerate().map(|(row, cell)| {
                 let Cell::Decimal(value) = cell else { return None };
-                let exact = value.fit(WIDE_DECIMAL).filter(|(_, rounded)| allows_truncation || !rounded);
+                let exact = value.fit(Digits::WIDE).filter(|(_, rounded)| allows_truncation || !rounded);
                 if exact.is_none() {
-                    let message = format!("{value} does not fit decimal(38,18). In the mapping, give the sink's column a 'precision' and a 'scale', or the type String.");
-                    rejected.entry(row).or_insert(rows.reject(row, Some(name), "TypeConversionFailure", message));
+                    failures.push((row, format!("{value} does not fit decimal(38,18). In the mapping, give the sink's column a 'precision' and a 'scale', or the type String.")));
                 }
-                exact.map(|(unscaled, _)| unscaled)
+                Some(exact.map_or(0, |(unscaled, _)| unscaled))
             });
             Arc::new(unscaled.collect::<Decimal128Array>().with_precision_and_scale(38, 18)?)
         }
         // Parquet's TIME ends at midnight, and Data Factory writes GUIDs as text.
-        InterimType::Guid | InterimType::TimeSpan | InterimType::Null | InterimType::Mixed => {
-            Arc::new(cells.map(|cell| (cell != Cell::Null).then(|| cell.text())).collect::<StringArray>())
-        }
-        kind => return Ok((kind.field(name), array.clone())),
+        _ => Arc::new(cells.map(|cell| (cell != Cell::Null).then(|| cell.text())).collect::<StringArray>()),
     };
     Ok((Field::new(name, array.data_type().clone(), true), array))
 }

@@ -65,7 +65,7 @@ impl Rules {
     }
 
     /// In which text is read.
-    fn culture(&self) -> &'static Culture {
+    pub fn culture(&self) -> &'static Culture {
         self.reading_culture().unwrap_or_else(Culture::en_us)
     }
 

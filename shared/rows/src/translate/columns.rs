@@ -16,7 +16,7 @@ use crate::column_builder::ColumnBuilder;
 use crate::convert::Rules;
 use crate::convert::spelling::Spelling;
 use crate::field::ColumnError;
-use crate::time_storage::TimeStorage;
+use crate::storage::Storage;
 use crate::types::{Cell, InterimType};
 
 pub(super) type Built = (Field, ArrayRef);
@@ -211,7 +211,7 @@ impl Translator {
             }
             let kind = InterimType::of(&column.0)?;
             if mapping.is_some_and(|mapping| mapping.in_microseconds)
-                && let Some(storage) = TimeStorage::microseconds(kind)
+                && let Some(storage) = Storage::microseconds(kind)
             {
                 column = retyping.store(column, &label, &storage, &self.rules)?;
             } else if self.sink_converts_text && holds_text(kind) {

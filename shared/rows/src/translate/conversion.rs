@@ -1,12 +1,13 @@
 //! A Copy's rules of conversion, for a sink whose columns have types of their own.
 
+use arrow_schema::DataType;
 use gristmill_expression::time::Culture;
 
 use super::retyping::Retyping;
 use super::{Mapped, MappingError, Translator, Typing, evidence};
 use crate::batch::Rows;
 use crate::convert::{Remarks, Rules, Scratch};
-use crate::time_storage::TimeStorage;
+use crate::storage::Storage;
 use crate::types::{Cell, InterimType};
 
 #[derive(Clone, Debug, Default)]
@@ -24,7 +25,8 @@ impl Conversion {
         self.0.allow_truncation
     }
 
-    /// Converts each column to the type at its position. No time is then finer than a tick.
+    /// Converts each column to the type at its position. No time is then finer than a tick, and no
+    /// decimal is wider than a cell.
     pub fn apply(&self, rows: Rows, kinds: &[InterimType]) -> Result<Mapped, MappingError> {
         let (mut retyping, mut columns) = (Retyping::new(&rows), Vec::new());
         for ((field, array), kind) in
@@ -33,9 +35,12 @@ impl Conversion {
             let (culture, spelling) = evidence::recorded(field);
             let rules = Rules { culture: culture.or(self.0.culture), spelling, ..self.0.clone() };
             let column = (field.as_ref().clone(), array.clone());
-            let mut column = retyping.convert(column, field.name(), &Typing { kind: Some(*kind), rules })?;
-            if TimeStorage::of(&column.0).resolution() < TimeStorage::Ticks.resolution() {
-                column = retyping.store(column, field.name(), &TimeStorage::Ticks, &self.0)?;
+            let mut column = match field.data_type() {
+                DataType::Decimal256(..) => retyping.convert_cells(column, field.name(), *kind, &rules)?,
+                _ => retyping.convert(column, field.name(), &Typing { kind: Some(*kind), rules })?,
+            };
+            if Storage::of(&column.0).resolution() < Storage::Interim.resolution() {
+                column = retyping.store(column, field.name(), &Storage::Interim, &self.0)?;
             }
             columns.push(column);
         }

@@ -171,7 +171,8 @@ impl Translator {
         file_path: &str,
         mapped: &mut Mapped,
     ) -> Result<Option<Value>, MappingError> {
-        let text = match Column::of(&rows.batch)?.first().map(|documents| documents.cell(row)) {
+        let columns = Column::of(&rows.batch)?;
+        let text = match columns.first().map(|documents| documents.cell(row)) {
             Some(Cell::Json(text)) => text,
             _ => "null",
         };
@@ -244,7 +245,7 @@ impl Translator {
             found: vec![false; self.mappings.len()],
             batches: Vec::new(),
         };
-        let (members, mut barren) = (Members::of(self), false);
+        let (members, mut lacks_collection) = (Members::of(self), false);
         let step = CELLS_PER_BATCH.div_ceil(self.mappings.len().max(1));
         for range in (0..rows.len()).step_by(step).map(|start| start..rows.len().min(start + step)) {
             if let Some(members) = &members
@@ -261,7 +262,7 @@ impl Translator {
                     Some(Some(Value::Array(elements))) => elements,
                     Some(Some(Value::Null)) => &[],
                     Some(None) => {
-                        barren = true;
+                        lacks_collection = true;
                         &[]
                     }
                     Some(Some(single)) => std::slice::from_ref(single),
@@ -273,7 +274,7 @@ impl Translator {
             }
         }
         out.flush()?;
-        if barren {
+        if lacks_collection {
             mapped.warnings.push("Records that lack the 'collectionReference' gave no row.".to_owned());
         }
         let has_rows = !out.batches.is_empty();

@@ -85,10 +85,10 @@ impl Evidence {
         asked: Questions,
         purpose: Purpose,
     ) -> Result<(Spelling, bool), ColumnError> {
-        let column = Column::new(field, array)?;
-        if asked == Questions::default() || !holds_text(column.kind()) {
+        if asked == Questions::default() || !holds_text(InterimType::of(field)?) {
             return Ok(Default::default());
         }
+        let column = Column::new(field, array)?;
         // Files may differ in these, and still fill one column.
         let key = name.trim().to_lowercase();
         let before = self.state().columns.get(&key).map(|known| known.spelling).unwrap_or_default();

@@ -29,7 +29,7 @@ pub(super) struct Members<'a> {
 
 /// What a member's name is to the mappings.
 #[derive(Clone, Copy, Default)]
-enum Place {
+enum NameMatch {
     Mapped(usize),
     InAnotherCase,
     #[default]
@@ -96,24 +96,31 @@ impl<'a> Members<'a> {
         Ok(Some(Rows { layout: Layout::Columns, batch: assemble(columns, range.len())?, origin }))
     }
 
-    fn place(&self, name: &str) -> Place {
+    fn match_name(&self, name: &str) -> NameMatch {
         match self.positions.get(name) {
-            Some(&position) => Place::Mapped(position),
-            None if self.lowered.contains(&lowered(name)) => Place::InAnotherCase,
-            None => Place::Unmapped,
+            Some(&position) => NameMatch::Mapped(position),
+            None if self.lowered.contains(&lowered(name)) => NameMatch::InAnotherCase,
+            None => NameMatch::Unmapped,
         }
     }
 
     /// Sets the text of each member that `record` has, and tells whether the record is plain. `None`
     /// if that may not be the whole truth.
-    fn pick<'b>(&self, walker: &mut Walker<Place>, record: &'b str, picked: &mut [&'b str]) -> Option<bool> {
+    fn pick<'b>(
+        &self,
+        walker: &mut Walker<NameMatch>,
+        record: &'b str,
+        picked: &mut [&'b str],
+    ) -> Option<bool> {
         let (mut may_lack, mut repeats) = (self.are_simple, false);
-        let keep = |place, value| match place {
-            Place::Mapped(position) => repeats |= !std::mem::replace(&mut picked[position], value).is_empty(),
-            Place::InAnotherCase => may_lack = false,
-            Place::Unmapped => {}
+        let keep = |matched, value| match matched {
+            NameMatch::Mapped(position) => {
+                repeats |= !std::mem::replace(&mut picked[position], value).is_empty()
+            }
+            NameMatch::InAnotherCase => may_lack = false,
+            NameMatch::Unmapped => {}
         };
-        let is_plain = walker.walk(record, |name| self.place(name), keep)?.is_plain;
+        let is_plain = walker.walk(record, |name| self.match_name(name), keep)?.is_plain;
         // Only the whole parser finds half of a surrogate pair.
         let has_pairs = !is_plain && (record.contains("\\ud") || record.contains("\\uD"));
         let is_sound = !has_pairs || serde_json::from_str::<Value>(record).is_ok();

@@ -5,6 +5,7 @@
 
 mod columns;
 mod conversion;
+mod description;
 mod documents;
 mod evidence;
 mod members;
@@ -14,15 +15,18 @@ mod retyping;
 mod settings;
 
 pub use conversion::Conversion;
+pub use description::TRANSLATOR_SETTINGS;
 use evidence::{Evidence, Purpose};
 pub use path::Path as JsonPath;
 use path::Path;
+pub(crate) use retyping::Retyping;
 pub use settings::Ends;
 
 use crate::batch::{Layout, RejectedRow, RowError, RowShape, Rows};
 use crate::convert::Rules;
 use crate::field::ColumnError;
 use crate::projection::Projection;
+use crate::storage::check_readable;
 use crate::types::InterimType;
 
 #[derive(Clone, Debug)]
@@ -250,6 +254,10 @@ impl Translator {
                 Some(picked) => self.convert_columns(&rows, picked, &mut mapped)?,
                 None => rows,
             };
+            if self.sink == Layout::Documents {
+                // Such a sink may take its rows through `Rows::to_json`, which cannot fail.
+                rows.batch.schema_ref().fields().iter().try_for_each(|field| check_readable(field))?;
+            }
             mapped.batches.push(if self.nests() { self.nest(rows)? } else { rows });
         }
         mapped.rejected.sort_by_key(|row| row.error.place.position);

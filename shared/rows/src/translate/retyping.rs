@@ -11,8 +11,8 @@ use crate::batch::{RejectedRow, RowError, Rows, assemble};
 use crate::column::Column;
 use crate::convert::{Remarks, Rules, Scratch, TRUNCATION_REMEDY, usual};
 use crate::field::ColumnError;
-use crate::time_storage::TimeStorage;
-use crate::types::{InterimType, Nanoseconds};
+use crate::storage::Storage;
+use crate::types::{Cell, InterimType, Nanoseconds};
 use crate::values::Values;
 
 const FAILURE: &str = "TypeConversionFailure";
@@ -20,7 +20,7 @@ const FAILURE: &str = "TypeConversionFailure";
 /// What people and programs write where there is no value.
 const NULLS: [&str; 7] = ["null", "none", "na", "n/a", "#n/a", "\\N", "-"];
 
-pub(super) struct Retyping<'a> {
+pub(crate) struct Retyping<'a> {
     rows: &'a Rows,
     /// For each row that has one, its first failure: the column and the message.
     failures: BTreeMap<usize, (String, String)>,
@@ -31,23 +31,40 @@ impl<'a> Retyping<'a> {
         Self { rows, failures: BTreeMap::new() }
     }
 
-    pub fn convert(
+    /// Only a row's first failure counts.
+    pub fn fail(&mut self, row: usize, label: &str, message: String) {
+        self.failures.entry(row).or_insert((label.to_owned(), message));
+    }
+
+    /// A column that has the type already keeps its storage.
+    pub(super) fn convert(
         &mut self,
         (field, array): Built,
         label: &str,
         typing: &Typing,
     ) -> Result<Built, MappingError> {
-        let column = Column::new(&field, &array)?;
+        let own = InterimType::of(&field)?;
         let fits = |to: &InterimType| {
-            column.kind() == *to
-                || matches!((column.kind(), to), (InterimType::Decimal(_), InterimType::Decimal(None)))
+            own == *to || matches!((own, to), (InterimType::Decimal(_), InterimType::Decimal(None)))
         };
-        let Some(to) = typing.kind.filter(|to| !fits(to)) else { return Ok((field, array)) };
+        match typing.kind.filter(|to| !fits(to)) {
+            Some(to) => self.convert_cells((field, array), label, to, &typing.rules),
+            None => Ok((field, array)),
+        }
+    }
+
+    pub(super) fn convert_cells(
+        &mut self,
+        (field, array): Built,
+        label: &str,
+        to: InterimType,
+        rules: &Rules,
+    ) -> Result<Built, MappingError> {
+        let column = Column::new(&field, &array)?;
         let mut values = Values::new(to, array.len());
         let (mut scratch, mut remarks) = (Scratch::default(), Remarks::default());
-        let texts = array
-            .as_string_opt()
-            .filter(|_| column.kind() == InterimType::String && typing.rules.reads_usually(to));
+        let texts =
+            array.as_string_opt().filter(|_| column.kind() == InterimType::String && rules.reads_usually(to));
         while values.len() < array.len() {
             if let Some(texts) = texts {
                 push_usual(texts, &mut values)?;
@@ -56,8 +73,20 @@ impl<'a> Retyping<'a> {
             if row == array.len() {
                 break;
             }
-            let cell = column.cell(row);
-            let refusal = match typing.rules.convert(cell, to, &mut scratch, &mut remarks) {
+            let digits;
+            let cell = match column.cell(row) {
+                // A number too wide for a cell is converted as text, with the culture's decimal mark.
+                Cell::Json(wide)
+                    if column.kind() != InterimType::Json && column.kind() != InterimType::Mixed =>
+                {
+                    let culture =
+                        if to == InterimType::String { rules.writing_culture() } else { rules.culture() };
+                    digits = wide.replace('.', culture.decimal_separator().encode_utf8(&mut [0; 4]));
+                    Cell::String(&digits)
+                }
+                cell => cell,
+            };
+            let refusal = match rules.convert(cell, to, &mut scratch, &mut remarks) {
                 Ok(converted) => {
                     values.push(converted)?;
                     continue;
@@ -77,18 +106,18 @@ impl<'a> Retyping<'a> {
                     place,
                 })));
             }
-            self.failures.entry(row).or_insert((label.to_owned(), message));
+            self.fail(row, label, message);
             values.push_nulls(1);
         }
         Ok((to.field(field.name()), values.finish()))
     }
 
     /// Gives a column of times a `storage` that may have fewer decimals.
-    pub fn store(
+    pub(super) fn store(
         &mut self,
         (field, array): Built,
         label: &str,
-        storage: &TimeStorage,
+        storage: &Storage,
         rules: &Rules,
     ) -> Result<Built, ColumnError> {
         let (column, resolution) = (Column::new(&field, &array)?, storage.resolution());
@@ -99,7 +128,7 @@ impl<'a> Retyping<'a> {
                 let message = format!(
                     "'{shown}' has more than {decimals} decimals, which would be lost. {TRUNCATION_REMEDY}."
                 );
-                self.failures.entry(row).or_insert((label.to_owned(), message));
+                self.fail(row, label, message);
             }
         }
         let stored = storage.build(column.kind(), (0..array.len()).map(|row| column.cell(row)))?;

@@ -4,13 +4,12 @@ use gristmill_definitions::{Document, Inspection, Properties, alternatives};
 use gristmill_expression::time::{Culture, Pattern, SpanPattern};
 use serde_json::Value;
 
+use super::description::{COLUMN, TRANSLATOR_SETTINGS};
 use super::path::{Path, Step};
 use super::{Added, Mapping, Selector, Translator, Typing};
 use crate::batch::{Layout, RowShape};
 use crate::convert::Rules;
 use crate::types::{Digits, InterimType};
-
-const MOST_COLUMNS: i64 = 10_000;
 
 /// What the translator needs to know of the two sides.
 pub struct Ends<'a> {
@@ -27,7 +26,7 @@ pub struct Ends<'a> {
 impl Translator {
     /// `translator` may be absent. `source` is the activity's `source`.
     pub fn from_settings(translator: &Properties, source: &Properties, ends: &Ends) -> Self {
-        translator.choice("type", &[("TabularTranslator", ())]);
+        translator.describe(TRANSLATOR_SETTINGS).choice("type", &[("TabularTranslator", ())]);
         let rules = rules(translator, &ends.source_dataset.object("typeConversionSettings"));
         let reader = Reader { ends, rules: &rules };
         let source_structure = reader.structure(ends.source_dataset);
@@ -80,7 +79,7 @@ impl Translator {
             undecided: translator.is_deferred("mappings"),
             mappings,
             collection,
-            complex_as_text: translator.flag("mapComplexValuesToString").unwrap_or(false),
+            complex_as_text: translator.is_on("mapComplexValuesToString"),
             sink_structure,
             sink_is_text: ends.sink_is_text,
             rules,
@@ -92,9 +91,10 @@ impl Translator {
         // Its problems are reported when it is read in full.
         let inspection = Inspection::new();
         let translator = inspection.open(translator);
+        translator.describe(TRANSLATOR_SETTINGS);
         let name = |entry: &Properties| {
             let source = entry.object("source");
-            let ordinal = source.integer("ordinal", 1..=MOST_COLUMNS);
+            let ordinal = source.number::<usize>("ordinal");
             source.nonempty_text("name").or(ordinal.map(|ordinal| format!("Prop_{}", ordinal - 1)))
         };
         match &translator.objects("mappings")[..] {
@@ -130,7 +130,7 @@ fn rules(translator: &Properties, factory: &Properties) -> Rules {
         ..Rules::default()
     };
     let rules = Rules {
-        boolean_as_number: settings.flag("treatBooleanAsNumber").unwrap_or(false),
+        boolean_as_number: settings.is_on("treatBooleanAsNumber"),
         culture: stated.1,
         date: format(&settings, "dateFormat", Pattern::new),
         date_time: format(&settings, "dateTimeFormat", Pattern::new),
@@ -138,7 +138,7 @@ fn rules(translator: &Properties, factory: &Properties) -> Rules {
         time_span: format(&settings, "timeSpanFormat", SpanPattern::new),
         ..always.clone()
     };
-    if translator.flag("typeConversion").unwrap_or(false) || rules == always {
+    if translator.is_on("typeConversion") || rules == always {
         return rules;
     }
     if !translator.is_deferred("typeConversion") {
@@ -185,13 +185,15 @@ impl Reader<'_> {
             return Vec::new();
         }
         let column = |(index, entry): (usize, &Properties)| {
-            (entry.nonempty_text("name").unwrap_or(format!("Prop_{index}")), self.typing(entry))
+            (
+                entry.nonempty_text("name").unwrap_or(format!("Prop_{index}")),
+                self.typing(entry.describe(&[COLUMN])),
+            )
         };
         dataset.objects("structure").iter().enumerate().map(column).collect()
     }
 
     fn typing(&self, column: &Properties) -> Typing {
-        column.accept(&["description", "length", "nullable"]);
         let name = column.nonempty_text("type");
         let mut kind = name.as_deref().and_then(InterimType::from_name);
         if let Some(name) =
@@ -200,13 +202,13 @@ impl Reader<'_> {
             let hint = alternatives(&name, InterimType::names());
             column.invalid("type", format!("'{name}' is not a column type. {hint}"));
         }
-        let (precision, scale) = (column.integer("precision", 0..=255), column.integer("scale", 0..=255));
+        let (precision, scale) = (column.number::<u8>("precision"), column.number::<u8>("scale"));
         match (kind, column.text("physicalType").as_deref(), precision) {
             (Some(InterimType::DateTime), Some("DATE"), _) => kind = Some(InterimType::Date),
             (Some(InterimType::Decimal(_)), _, Some(precision @ 1..=38))
                 if scale.is_some_and(|s| s <= precision) =>
             {
-                let digits = Digits { precision: precision as u8, scale: scale.unwrap_or(0) as u8 };
+                let digits = Digits { precision, scale: scale.unwrap_or(0) };
                 kind = Some(InterimType::Decimal(Some(digits)));
             }
             _ => {}
@@ -238,26 +240,26 @@ impl Reader<'_> {
 
     fn mappings(&self, translator: &Properties) -> Vec<Mapping> {
         let entries = translator.objects("mappings");
-        let mut placed: Vec<_> = entries.iter().filter_map(|entry| self.mapping(entry)).collect();
+        let mut ordered: Vec<_> = entries.iter().filter_map(|entry| self.mapping(entry)).collect();
         let mut key = "mappings";
         for legacy in ["columnMappings", "schemaMapping"] {
             // The editor writes the old form beside the new one, which then decides.
             let pairs = pairs(translator, legacy);
-            if entries.is_empty() && placed.is_empty() {
+            if entries.is_empty() && ordered.is_empty() {
                 key = legacy;
                 let mapping = |(from, to): &(String, String)| match legacy {
                     "schemaMapping" => self.schema_mapping(translator, from, to),
                     _ => Some(self.between(from, to)),
                 };
-                placed = pairs.iter().filter_map(mapping).map(|mapping| (None, mapping)).collect();
+                ordered = pairs.iter().filter_map(mapping).map(|mapping| (None, mapping)).collect();
             }
         }
-        if placed.iter().all(|(ordinal, _)| ordinal.is_some()) {
-            placed.sort_by_key(|(ordinal, _)| *ordinal);
+        if ordered.iter().all(|(ordinal, _)| ordinal.is_some()) {
+            ordered.sort_by_key(|(ordinal, _)| *ordinal);
         }
         let mut mappings: Vec<Mapping> = Vec::new();
         let mut names = std::collections::HashSet::new();
-        for (ordinal, mapping) in placed {
+        for (ordinal, mapping) in ordered {
             for gap in mappings.len()..ordinal.unwrap_or(0) {
                 mappings
                     .push(Mapping { from: Selector::Nothing, ..self.between("", &format!("Prop_{gap}")) });
@@ -282,7 +284,7 @@ impl Reader<'_> {
             mapping.from = Selector::Path(path(translator, "schemaMapping", from)?);
         }
         if self.ends.sink == Layout::Documents {
-            self.aim(&mut mapping, translator, "schemaMapping", to);
+            self.set_sink_path(&mut mapping, translator, "schemaMapping", to);
         }
         Some(mapping)
     }
@@ -291,7 +293,7 @@ impl Reader<'_> {
     fn mapping(&self, entry: &Properties) -> Option<(Option<usize>, Mapping)> {
         let sides = [entry.object("source"), entry.object("sink")];
         let [from, to] = sides.each_ref().map(|side| {
-            let ordinal = side.integer("ordinal", 1..=MOST_COLUMNS).map(|ordinal| ordinal as usize - 1);
+            let ordinal = side.number::<usize>("ordinal").map(|ordinal| ordinal - 1);
             (side.nonempty_text("name"), side.nonempty_text("path"), ordinal, self.typing(side))
         });
         let unnamed = |side: &Properties| {
@@ -336,13 +338,13 @@ impl Reader<'_> {
             in_microseconds,
         };
         if let Some(text) = to.1 {
-            self.aim(&mut mapping, &sides[1], "path", &text);
+            self.set_sink_path(&mut mapping, &sides[1], "path", &text);
         }
         Some((to.2, mapping))
     }
 
     /// Makes `mapping` write to the sink's path `text`.
-    fn aim(&self, mapping: &mut Mapping, settings: &Properties, key: &str, text: &str) {
+    fn set_sink_path(&self, mapping: &mut Mapping, settings: &Properties, key: &str, text: &str) {
         let Some(path) = path(settings, key, text) else { return };
         let name = |step: &Step| match step {
             Step::Name(name) => Some(name.clone()),

@@ -34,6 +34,10 @@ fn translate(shape: RowShape, settings: Value, records: Value) -> String {
 
 /// The rows as JSON text, then each rejection; or the first problem. The sink takes documents.
 fn apply(shape: RowShape, settings: Value, rows: Rows) -> String {
+    let mut translator = settings;
+    let mut take = |key| translator.as_object_mut().unwrap().remove(key);
+    let (dataset, added) = (take("dataset"), take("additionalColumns"));
+    let settings = json!({"dataset": dataset, "additionalColumns": added, "translator": translator});
     let (document, inspection) = (Document::new("copy.json", settings), Inspection::new());
     let settings = inspection.open(&document);
     let dataset = settings.object("dataset");
@@ -45,7 +49,7 @@ fn apply(shape: RowShape, settings: Value, rows: Rows) -> String {
         sink_is_text: false,
         sink_dataset: None,
     };
-    let translator = Translator::from_settings(&settings, &settings, &ends);
+    let translator = Translator::from_settings(&settings.object("translator"), &settings, &ends);
     if let Some(problem) = inspection.finish().first() {
         return problem.message.clone();
     }

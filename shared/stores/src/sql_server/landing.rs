@@ -196,11 +196,12 @@ impl Landing {
     /// and `earlier` rows came before them.
     pub async fn encode<'a>(
         &self,
-        rows: &'a Rows,
+        rows: &Rows,
+        incoming: &'a [Column<'_>],
         earlier: usize,
         rejects: &Rejects,
     ) -> Result<Vec<Record<'a>>> {
-        let (incoming, columns) = (Column::of(&rows.batch)?, &self.loader.columns);
+        let columns = &self.loader.columns;
         let mut records = Vec::with_capacity(rows.len());
         'rows: for row in 0..rows.len() {
             let mut record =

@@ -129,7 +129,8 @@ impl Writing<'_> {
             for rows in
                 &convert(&settings.conversion, rows.clone(), &landing.kinds, self.meter, self.rejects).await?
             {
-                let records = landing.encode(rows, earlier, self.rejects).await?;
+                let incoming = Column::of(&rows.batch)?;
+                let records = landing.encode(rows, &incoming, earlier, self.rejects).await?;
                 earlier += rows.len();
                 self.write(&landing, rows, &records).await?;
             }
