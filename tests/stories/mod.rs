@@ -38,6 +38,7 @@ mod security;
 mod server;
 mod shapes;
 mod side_effects;
+mod sql_columns;
 mod sql_server;
 mod states;
 mod stopping;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
-use gristmill_connector_api::{Context, DatasetPath, Error, Gives, Item, Piece, Result, Source};
+use gristmill_connector_api::{Context, DatasetPath, Error, ErrorKind, Gives, Item, Piece, Result, Source};
 use gristmill_definitions::description::{Kind, Setting};
 use gristmill_definitions::{Inspection, Properties, Work};
 use gristmill_rows::{InterimType, Layout};
@@ -21,8 +21,6 @@ pub(crate) const READING: &[Setting] = &[
 pub(crate) const LARGEST_OUTPUT: usize = 4 << 20;
 /// More could not fit into the output, even with the shortest names.
 pub(crate) const MOST_CHILDREN: usize = LARGEST_OUTPUT / r#"{"name":"a","type":"File"}"#.len();
-/// What SQL Server, PostgreSQL and the Table service say.
-const NO_SUCH_TABLE: [&str; 3] = ["208", "42P01", "TableNotFound"];
 
 /// A file or a folder has a place. Whatever is asked for its columns, as a table is, has a source.
 pub(crate) struct Subject {
@@ -80,14 +78,18 @@ impl Subject {
         };
         let varies = matches!(source.shape().gives, Gives::Rows(rows) if !rows.fixed_schema);
         match columns(source.as_ref(), context, self.wants_columns && varies).await {
-            Err(error) if NO_SUCH_TABLE.contains(&error.code.as_str()) => Ok(None),
+            Err(error) if error.kind == ErrorKind::NotFound && self.place.is_none() => Ok(None),
             columns => Ok(item.zip(Some(columns?))),
         }
     }
 }
 
-/// Those of the first batch, or of all. A column whose type differs between batches is text.
+/// Those that the source declares, or else those of its first batch, or of all. A column whose type differs between batches is text.
 async fn columns(source: &dyn Source, context: &Context, reads_all: bool) -> Result<Vec<Value>> {
+    if let Some(schema) = source.schema(context).await? {
+        let kinds = schema.fields().iter().map(|field| Ok((field.name(), InterimType::of(field)?.name())));
+        return kinds.map(|column| column.map(|(name, kind)| json!({"name": name, "type": kind}))).collect();
+    }
     let mut kinds = Map::new();
     'splits: for split in source.plan(context, 1).await? {
         let mut pieces = source.read(context, &split).await?;

@@ -2,9 +2,24 @@
 
 use gristmill_connector_api::{Error, LinkedService};
 use gristmill_credentials::{Access, Identity, Secret};
+use gristmill_definitions::description::Setting;
 use secrecy::ExposeSecret;
 
-use super::unquote;
+use crate::unquote;
+
+/// What every linked service has that is read as a [`Login`], beside an identity's settings.
+pub const SETTINGS: &[Setting] = &[
+    Setting::secret(
+        "connectionString",
+        "The driver's settings in one text. Those beside it override its own.",
+    )
+    .example(""),
+    Setting::secret("password", "The user's password."),
+    Setting::text(
+        "authenticationType",
+        "How it signs in: with a password, a service principal or a managed identity.",
+    ),
+];
 
 /// Settings, each under the first of its names. A later one overrides an earlier one.
 #[derive(Clone, Default, PartialEq, Eq)]
@@ -14,7 +29,7 @@ impl Settings {
     /// `names` has each setting's names, in lower case without spaces; those in `tuning` are
     /// passed over. A flaw names a part by its number, because a part that does not parse may be
     /// half a password.
-    pub fn parse(mut text: &str, names: &[&[&'static str]], tuning: &[&str]) -> Result<Self, String> {
+    pub fn parse(mut text: &str, names: &[&[&'static str]], tuning: &[Setting]) -> Result<Self, String> {
         let mut settings = Vec::new();
         for number in 1.. {
             text = text.trim_start_matches(|c: char| c == ';' || c.is_whitespace());
@@ -34,7 +49,7 @@ impl Settings {
             let written = written.to_lowercase().replace(char::is_whitespace, "");
             match names.iter().find(|names| names.contains(&written.as_str())) {
                 Some(names) => settings.push((names[0], value)),
-                None if tuning.iter().any(|name| name.eq_ignore_ascii_case(&written)) => {}
+                None if tuning.iter().any(|setting| setting.name.eq_ignore_ascii_case(&written)) => {}
                 None => {
                     return Err(flaw(
                         "has a name that Gristmill does not know. Remove it, or quote a value that holds a ';'",
@@ -63,7 +78,7 @@ impl Settings {
 #[derive(Clone)]
 pub struct Login {
     pub name: String,
-    spelling: &'static Spelling,
+    keywords: &'static Keywords,
     connection_string: Option<Secret>,
     password: Option<Secret>,
     own: Settings,
@@ -72,24 +87,25 @@ pub struct Login {
 }
 
 /// How one driver names its settings.
-pub struct Spelling {
+pub struct Keywords {
+    /// Each setting's names, in lower case without spaces.
     pub names: &'static [&'static [&'static str]],
-    pub tuning: &'static [&'static str],
+    /// Those that cannot change a result, in the connection string or beside it.
+    pub tuning: &'static [Setting],
     /// The linked service's own properties, each of which is among `names`.
-    pub properties: &'static [&'static str],
+    pub properties: &'static [Setting],
 }
 
 impl Login {
     /// `check` sees the settings if validation can know them all.
     pub fn from_settings(
         linked_service: &LinkedService,
-        spelling: &'static Spelling,
+        keywords: &'static Keywords,
         check: impl FnOnce(&Settings) -> Result<(), String>,
     ) -> Self {
         let properties = &linked_service.type_properties;
-        properties.accept(spelling.tuning);
-        let setting = |key: &&str| {
-            let names = spelling.names.iter().find(|names| names.contains(&key.to_lowercase().as_str()))?;
+        let setting = |Setting { name: key, .. }: &Setting| {
+            let names = keywords.names.iter().find(|names| names.contains(&key.to_lowercase().as_str()))?;
             Some((names[0], properties.nonempty_text(key)?))
         };
         let kind = properties.nonempty_text("authenticationType").unwrap_or_default().to_lowercase();
@@ -105,14 +121,14 @@ impl Login {
         let login = Self {
             identity,
             name: linked_service.name.to_owned(),
-            spelling,
+            keywords,
             connection_string: linked_service.secret("connectionString"),
             password: linked_service.secret("password"),
-            own: Settings(spelling.properties.iter().filter_map(setting).collect()),
+            own: Settings(keywords.properties.iter().filter_map(setting).collect()),
         };
         let has_string = properties.has("connectionString");
         let known = match &login.connection_string {
-            _ if spelling.properties.iter().any(|key| properties.is_deferred(key)) => None,
+            _ if keywords.properties.iter().any(|setting| properties.is_deferred(setting.name)) => None,
             Some(Secret::Inline(text)) => Some(login.merged(text.expose_secret())),
             _ if has_string => None,
             _ => Some(login.merged("")),
@@ -130,7 +146,7 @@ impl Login {
     }
 
     fn merged(&self, connection_string: &str) -> Result<Settings, String> {
-        let mut settings = Settings::parse(connection_string, self.spelling.names, self.spelling.tuning)?;
+        let mut settings = Settings::parse(connection_string, self.keywords.names, self.keywords.tuning)?;
         settings.0.extend_from_slice(&self.own.0);
         Ok(settings)
     }

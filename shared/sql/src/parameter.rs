@@ -1,9 +1,29 @@
 //! A parameter of a script or a procedure.
 
 use gristmill_connector_api::{Error, Result};
+use gristmill_definitions::description::{Kind, Setting};
 use gristmill_definitions::{Properties, same_name};
 use gristmill_expression::to_text;
 use gristmill_rows::{Cell, Conversion, InterimType};
+
+/// The SqlServerStoredProcedure activity's.
+pub const PROCEDURE_SETTINGS: &[Setting] = &[
+    Setting::text("storedProcedureName", "The procedure, such as [dbo].[name].").required(),
+    PROCEDURE_PARAMETERS,
+];
+
+pub const PROCEDURE_PARAMETERS: Setting = Setting::new(
+    "storedProcedureParameters",
+    Kind::Map(&Kind::Any),
+    "For each parameter's name, its value, or an object with its 'value' and 'type'.",
+);
+
+/// One parameter's.
+pub const SETTINGS: &[Setting] = &[
+    Setting::text("type", "What its value is converted to, such as Int64 or DateTime.").default("String"),
+    Setting::new("value", Kind::Any, "It is bound, and never becomes SQL."),
+    Setting::flag("treatEmptyAsNull", false, "Passes empty text as NULL."),
+];
 
 #[derive(Clone, Debug)]
 pub struct Parameter {
@@ -15,7 +35,7 @@ pub struct Parameter {
 }
 
 impl Parameter {
-    /// Reads `type` and `value`.
+    /// `entry` is described by [`SETTINGS`].
     pub fn from_settings(name: &str, entry: &Properties) -> Self {
         let kind = entry.nonempty_text("type").and_then(|written| {
             let kind =
@@ -26,7 +46,7 @@ impl Parameter {
             }
             kind
         });
-        let drops_empty = entry.flag("treatEmptyAsNull") == Some(true);
+        let drops_empty = entry.is_on("treatEmptyAsNull");
         Self {
             name: name.trim().trim_start_matches('@').to_owned(),
             kind: kind.unwrap_or(InterimType::String),
@@ -49,6 +69,3 @@ impl Parameter {
         })
     }
 }
-
-/// The SqlServerStoredProcedure activity's.
-pub const PROCEDURE_SETTINGS: &[gristmill_definitions::description::Setting] = &[];

@@ -1,21 +1,88 @@
-//! The Script activity's settings and output.
+//! The Script activity of every SQL store.
 
+use async_trait::async_trait;
 use gristmill_connector_api::output::check_output_size;
-use gristmill_connector_api::{Error, Meter, Result};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, Meter, Result};
 use gristmill_definitions::Properties;
-
+use gristmill_definitions::description::{Kind, Setting};
 use serde_json::{Map, Value, json};
 
-use super::Timeout;
-use super::parameter::Parameter;
+use crate::parameter::{self, Parameter};
+use crate::{Database, Session, Timeout};
 
 pub const MOST_LOG_BYTES: usize = 256 << 10;
 
-#[derive(Clone, Debug)]
-pub struct ScriptSettings {
-    pub blocks: Vec<Block>,
+/// The Script activity's.
+pub const SETTINGS: &[Setting] = &[
+    Setting::new("scripts", Kind::List(&Kind::Object(&[BLOCK])), "They run in order, on one connection."),
+    Setting::new("scriptBlockExecutionTimeout", Kind::Timespan, "The longest that each script may take.")
+        .default("02:00:00")
+        .zero_is_unset(),
+    Setting::object("logSettings", "Where the server's messages go.", &[LOG]),
+    Setting::flag("returnMultistatementResult", false, "Every result set is returned.").ignored(),
+];
+
+const BLOCK: &[Setting] = &[
+    Setting::text("text", "One or more statements.").required(),
+    Setting::new("type", Kind::Choice(&["Query", "NonQuery"]), "Whether its rows go to the output.")
+        .default("Query"),
+    Setting::new(
+        "parameters",
+        Kind::List(&Kind::Object(&[PARAMETER, parameter::SETTINGS])),
+        "Values that the statements refer to as @name.",
+    ),
+];
+
+const PARAMETER: &[Setting] = &[
+    Setting::text("name", "With or without its @."),
+    Setting::new(
+        "direction",
+        Kind::Choice(&["Input", "Output", "InputOutput"]),
+        "Whether its value goes in, comes back in 'outputParameters', or both.",
+    )
+    .default("Input"),
+    Setting::new("size", Kind::COUNT, "An output parameter has room for any value.").ignored(),
+];
+
+const LOG: &[Setting] = &[
+    Setting::new(
+        "logDestination",
+        Kind::Choice(&["ActivityOutput", "ExternalStore"]),
+        "Gristmill supports only ActivityOutput.",
+    )
+    .default("ActivityOutput"),
+    Setting::new("logLocationSettings", Kind::Any, "The messages stay in the activity's output.").ignored(),
+];
+
+/// What a database does for a Script. The caller applies the timeout.
+#[async_trait]
+pub trait ScriptDialect: Database {
+    /// A block with its parameters' values, as the driver takes them.
+    type Prepared: Send;
+
+    /// It is called for all blocks before the first runs, so that a bad parameter leaves nothing done.
+    fn prepare(block: &Block) -> Result<Self::Prepared>;
+
+    /// Adds the block's rows, count, output parameters and messages to `output`.
+    async fn run_block(
+        session: &mut Self::Session,
+        block: &Block,
+        prepared: Self::Prepared,
+        has_successor: bool,
+        output: &mut ScriptOutput,
+    ) -> Result<()>;
+
+    /// Follows the last block. It may fail for what the script has left unfinished.
+    async fn finish(_session: &mut Self::Session) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct SqlScript<D> {
+    database: D,
+    blocks: Vec<Block>,
     /// For each block.
-    pub timeout: Timeout,
+    timeout: Timeout,
 }
 
 #[derive(Clone, Debug)]
@@ -26,42 +93,38 @@ pub struct Block {
     pub parameters: Vec<Parameter>,
 }
 
-impl ScriptSettings {
-    pub fn from_settings(script: &Properties) -> Self {
+impl<D: ScriptDialect> SqlScript<D> {
+    pub fn new(database: D, script: &Properties) -> Self {
         let log = script.object("logSettings");
-        log.accept(&["logLocationSettings"]);
         if log.choice("logDestination", &[("ActivityOutput", false), ("ExternalStore", true)]) == Some(true) {
             log.unsupported(
                 "logDestination",
                 "Gristmill keeps a script's messages in its output. Choose ActivityOutput.",
             );
         }
-        // Every result set is returned.
-        script.accept(&["returnMultistatementResult"]);
         let parameter = |entry: &Properties| {
-            entry.accept(&["size"]);
             let direction = entry.choice(
                 "direction",
                 &[("Input", (true, false)), ("Output", (false, true)), ("InputOutput", (true, true))],
             );
-            let (is_input, is_output) = direction.unwrap_or((true, false));
+            let (is_input, is_output) = direction.unwrap_or_default();
             let parameter = Parameter::from_settings(&entry.text("name").unwrap_or_default(), entry);
             Parameter { value: parameter.value.filter(|_| is_input), is_output, ..parameter }
         };
         let block = |entry: &Properties| Block {
-            text: entry.required_text("text").unwrap_or_default(),
-            is_query: entry.choice("type", &[("Query", true), ("NonQuery", false)]).unwrap_or(true),
+            text: entry.text("text").unwrap_or_default(),
+            is_query: entry.choice("type", &[("Query", true), ("NonQuery", false)]) == Some(true),
             parameters: entry.objects("parameters").iter().map(parameter).collect(),
         };
         let blocks: Vec<Block> = script.objects("scripts").iter().map(block).collect();
         if blocks.is_empty() {
             script.invalid("scripts", "A Script needs one or more 'scripts'.");
         }
-        Self { blocks, timeout: Timeout::from_settings(script, "scriptBlockExecutionTimeout", 120) }
+        Self { database, blocks, timeout: Timeout::from_settings(script, "scriptBlockExecutionTimeout") }
     }
 
     /// Says which block an error is from, if there are several.
-    pub fn locate(&self, index: usize, error: Error) -> Error {
+    fn locate(&self, index: usize, error: Error) -> Error {
         match self.blocks.len() {
             1 => error,
             count => {
@@ -71,10 +134,27 @@ impl ScriptSettings {
     }
 }
 
+#[async_trait]
+impl<D: ScriptDialect> Command for SqlScript<D> {
+    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
+        let prepared = self.blocks.iter().map(D::prepare).collect::<Result<Vec<_>>>()?;
+        let (mut session, mut output) = (self.database.open(context).await?, ScriptOutput::default());
+        for (index, (block, prepared)) in self.blocks.iter().zip(prepared).enumerate() {
+            let work =
+                D::run_block(&mut session, block, prepared, index + 1 < self.blocks.len(), &mut output);
+            self.timeout.of(work).await.map_err(|error| self.locate(index, error))?;
+        }
+        self.timeout.of(D::finish(&mut session)).await?;
+        session.release().await;
+        Ok(Answer::Done(output.finish(&context.meter)))
+    }
+}
+
 #[derive(Default)]
 pub struct ScriptOutput {
     result_sets: Vec<Vec<Value>>,
     bytes: usize,
+    logs: String,
     pub records_affected: u64,
     pub parameters: Map<String, Value>,
 }
@@ -93,7 +173,16 @@ impl ScriptOutput {
         Ok(())
     }
 
-    pub fn finish(self, logs: String, meter: &Meter) -> Value {
+    /// Adds the server's messages, each on a line, until there are too many.
+    pub fn log(&mut self, messages: &str) {
+        for line in messages.split_inclusive('\n') {
+            if self.logs.len() < MOST_LOG_BYTES {
+                self.logs.push_str(line);
+            }
+        }
+    }
+
+    fn finish(self, meter: &Meter) -> Value {
         meter.add_rows(
             self.result_sets.iter().map(|rows| rows.len() as u64).sum::<u64>() + self.records_affected,
         );
@@ -102,12 +191,9 @@ impl ScriptOutput {
             "resultSets": self.result_sets.into_iter().map(|rows| json!({"rowCount": rows.len(), "rows": rows})).collect::<Value>(),
             "recordsAffected": self.records_affected,
             "outputParameters": self.parameters,
-            "outputLogs": logs,
+            "outputLogs": self.logs,
             "outputLogsLocation": "",
-            "outputTruncated": logs.len() >= MOST_LOG_BYTES,
+            "outputTruncated": self.logs.len() >= MOST_LOG_BYTES,
         })
     }
 }
-
-/// The Script activity's.
-pub const SETTINGS: &[gristmill_definitions::description::Setting] = &[];

@@ -2,10 +2,17 @@
 
 use std::fmt;
 
-use gristmill_connector_api::{Dataset, Gives, SourceShape};
-use gristmill_rows::{Layout, RowShape};
+use gristmill_connector_api::Dataset;
+use gristmill_definitions::description::Setting;
 
-use super::unquote;
+use crate::unquote;
+
+/// A dataset's.
+pub const SETTINGS: &[Setting] = &[
+    Setting::text("schema", "The table's schema, exactly as it is spelt."),
+    Setting::text("table", "The table or view, exactly as it is spelt."),
+    Setting::text("tableName", "The older form: TABLE or SCHEMA.TABLE, as SQL would read it."),
+];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct TableName {
@@ -65,18 +72,6 @@ pub fn name_parts(text: &str, unquoted: fn(&str) -> String) -> Option<Vec<String
             Some(next) => rest = next,
             None => return after.is_empty().then_some(parts),
         }
-    }
-}
-
-/// What is known of a source that reads `table`, or else a query.
-pub fn source_shape(table: Option<&TableName>, partitioned: bool) -> SourceShape {
-    SourceShape {
-        gives: Gives::Rows(RowShape { layout: Layout::Columns, fixed_schema: true, named_columns: true }),
-        from_files: false,
-        single_file: false,
-        unpacks: false,
-        partitioned,
-        table_name: table.map(|table| table.to_string().replace('/', "_")),
     }
 }
 

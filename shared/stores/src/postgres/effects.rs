@@ -6,7 +6,7 @@ use tokio_postgres::SimpleQueryMessage;
 use super::session::{Session, failure};
 
 /// What the planner makes of a query, with its views and rules expanded.
-pub(super) struct Plan(String);
+pub(super) struct QueryPlan(String);
 
 async fn first_value(session: &Session, query: &str) -> Result<Option<String>> {
     let messages = session.client.simple_query(query).await.map_err(failure)?;
@@ -16,7 +16,7 @@ async fn first_value(session: &Session, query: &str) -> Result<Option<String>> {
     }))
 }
 
-impl Plan {
+impl QueryPlan {
     /// `query` has been prepared, and so is one statement.
     pub async fn of(session: &Session, query: &str) -> Result<Self> {
         let plan =

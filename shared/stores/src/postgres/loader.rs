@@ -3,111 +3,56 @@
 //! Rows go straight in where COPY can say them. An upsert, or a column whose type is known only as
 //! text, takes them through a temporary table.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
+use gristmill_connector_api::Result;
 use gristmill_connector_api::columns::match_columns;
-use gristmill_connector_api::{Error, Result};
-use gristmill_rows::{Cell, Column, InterimType, Rows};
+use gristmill_rows::{Cell, Column, InterimType};
+use gristmill_sql::sink::{Encoded, Failure, Loader, Refusal, SinkSettings, upsert_keys};
 use gristmill_sql::table::TableName;
-use gristmill_sql::writing::{LOST_DECIMALS, WriteSettings, upsert_keys};
 use tokio_postgres::types::Type;
 
 use super::session::{Session, failure};
+use super::table::{Table, TableColumn};
 use super::{decode, encode, quote};
 
 const STAGE: &str = "pg_temp.gristmill_stage";
 /// Starts the names of the stage's checks that no digit is lost. A column's position follows.
 const DIGITS_CHECK: &str = "gristmill_digits_";
 
-pub(super) struct Table {
-    pub oid: u32,
-    targets: Vec<Target>,
-}
-
-/// A column of the sink's table. A domain has the type and the modifier that it is made from.
-#[derive(Clone)]
-struct Target {
-    name: String,
-    /// `None` for a type that is not built in.
-    kind: Option<Type>,
-    modifier: i32,
-    /// As a cast names it. A time or a number has its precision, so that keys compare as they are stored.
-    /// A text has no length and no domain, since a cast would cut what an insert refuses.
-    type_name: String,
-    is_key: bool,
-}
-
-/// `None` if there is no such table.
-pub(super) async fn describe(session: &Session, table: &TableName) -> Result<Option<Table>> {
-    let query = "SELECT attname::text, base.id, base.modifier, base.name,
-            EXISTS (SELECT FROM pg_index WHERE indrelid = attrelid AND indisprimary AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
-            attrelid
-        FROM pg_attribute, LATERAL (WITH RECURSIVE bases(id, modifier, depth) AS (SELECT atttypid, atttypmod, 0 UNION ALL
-                SELECT typbasetype, typtypmod, depth + 1 FROM bases JOIN pg_type ON oid = id AND typtype = 'd')
-            SELECT id, modifier, format_type(id, CASE WHEN typcategory IN ('D', 'T', 'N') THEN modifier ELSE -1 END) AS name
-            FROM bases JOIN pg_type ON oid = id ORDER BY depth DESC LIMIT 1) base
-        WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum";
-    let target = |row: &tokio_postgres::Row| {
-        Ok(Target {
-            name: row.try_get(0)?,
-            kind: Type::from_oid(row.try_get(1)?),
-            modifier: row.try_get(2)?,
-            type_name: row.try_get(3)?,
-            is_key: row.try_get(4)?,
-        })
-    };
-    let rows = session.client.query(query, &[&table.quoted(quote)]).await.map_err(failure)?;
-    let table = |first: &tokio_postgres::Row| {
-        Ok(Table { oid: first.try_get(5)?, targets: rows.iter().map(target).collect::<Result<_, _>>()? })
-    };
-    rows.first().map(table).transpose().map_err(failure)
-}
-
-pub(super) struct Loader {
+pub(super) struct PostgresLoader {
     /// For each incoming column: its place in the table, and the type in which it is sent.
-    columns: Vec<(Target, Type)>,
+    columns: Vec<(TableColumn, Type)>,
     /// For each incoming column, the interim type that it must be converted to.
-    pub kinds: Vec<InterimType>,
+    kinds: Vec<InterimType>,
     /// The positions of an upsert's keys.
-    pub keys: Vec<usize>,
+    keys: Vec<usize>,
+    /// Starts a transaction.
+    begin: String,
     copy: String,
     /// Moves staged rows on; empty where there is no stage.
     apply: String,
     allows_truncation: bool,
 }
 
-pub(super) struct Encoded {
-    pub bytes: Bytes,
-    /// Where each row starts, and where the last ends.
-    pub edges: Vec<usize>,
-    /// The rows that would lose decimals of a time, each with such a column.
-    pub too_precise: BTreeMap<usize, usize>,
+/// Rows in the binary format of COPY.
+pub(super) struct Records {
+    bytes: Bytes,
+    /// Where each starts, and where the last ends.
+    edges: Vec<usize>,
 }
 
-/// Why the server has refused a row, and the column at fault if that is known.
-pub(super) type Refusal = (Option<usize>, Error);
-
-impl Target {
-    /// For a number that travels as text: the condition that the column's cast does not round it.
-    fn keeps_digits(&self, value: &str) -> Option<String> {
-        let rounds =
-            self.kind == Some(Type::MONEY) || (self.kind == Some(Type::NUMERIC) && self.modifier >= 0);
-        let same = format!("{value}::numeric = {value}::numeric::{}::numeric", self.type_name);
-        rounds.then(|| {
-            format!("CASE WHEN {value} ~ '^ *[-+]?[0-9]*[.]?[0-9]+([eE][-+]?[0-9]+)? *$' THEN {same} END")
-        })
-    }
-}
-
-impl Loader {
+impl PostgresLoader {
     pub async fn new(
         session: &Session,
         table: &TableName,
-        Table { targets, .. }: &Table,
+        Table { columns: targets, .. }: &Table,
         incoming: &[Column<'_>],
-        settings: &WriteSettings,
+        settings: &SinkSettings,
+        begin: String,
     ) -> Result<Self> {
         let allows_truncation = settings.conversion.allows_truncation();
         let (shown, table) = (table.to_string(), table.quoted(quote));
@@ -145,6 +90,7 @@ impl Loader {
             return Ok(Self {
                 copy: format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)"),
                 apply: String::new(),
+                begin,
                 columns,
                 kinds,
                 keys,
@@ -192,54 +138,94 @@ impl Loader {
             format!("COPY {STAGE} ({staged}) FROM STDIN (FORMAT binary)"),
             format!("{apply}; TRUNCATE {STAGE};"),
         );
-        Ok(Self { columns, kinds, keys, copy, apply, allows_truncation })
+        Ok(Self { columns, kinds, keys, begin, copy, apply, allows_truncation })
     }
 
-    /// `rows` have been converted to `kinds`.
-    pub fn encode(&self, rows: &Rows) -> Result<Encoded> {
-        let (incoming, mut bytes, mut edges) = (Column::of(&rows.batch)?, Vec::new(), vec![0]);
-        let mut too_precise = BTreeMap::new();
-        for row in 0..rows.len() {
+    fn loses_decimals(&self, cell: Cell, column: &TableColumn) -> bool {
+        let (Cell::DateTime(ticks) | Cell::TimeSpan(ticks) | Cell::DateTimeOffset { utc_ticks: ticks, .. }) =
+            cell
+        else {
+            return false;
+        };
+        // An interval's modifier has its fields above its precision.
+        let decimals = (column.modifier & 0xffff).min(6) as u32;
+        !self.allows_truncation && ticks % 10i64.pow(7 - decimals) != 0
+    }
+}
+
+#[async_trait]
+impl Loader for PostgresLoader {
+    type Session = Session;
+    type Records<'a> = Records;
+
+    fn kinds(&self) -> &[InterimType] {
+        &self.kinds
+    }
+
+    fn encode(&self, incoming: &[Column], rows: usize, _: usize) -> Encoded<Records> {
+        let (mut bytes, mut edges) = (Vec::new(), vec![0]);
+        let (mut kept, mut refused) = (Vec::with_capacity(rows), Vec::new());
+        'rows: for row in 0..rows {
+            if let Some(&key) = self.keys.iter().find(|&&key| incoming[key].cell(row) == Cell::Null) {
+                refused.push((row, Refusal::null_key(key)));
+                continue;
+            }
+            let start = bytes.len();
             bytes.extend((incoming.len() as i16).to_be_bytes());
             for (index, (column, (target, wire))) in incoming.iter().zip(&self.columns).enumerate() {
                 let cell = column.cell(row);
-                if let Cell::DateTime(ticks)
-                | Cell::TimeSpan(ticks)
-                | Cell::DateTimeOffset { utc_ticks: ticks, .. } = cell
-                {
-                    // An interval's modifier has its fields above its precision.
-                    let decimals = (target.modifier & 0xffff).min(6) as u32;
-                    if ticks % 10i64.pow(7 - decimals) != 0 && !self.allows_truncation {
-                        too_precise.entry(row).or_insert(index);
-                    }
+                if self.loses_decimals(cell, target) {
+                    refused.push((row, Refusal::lost_decimals(index)));
+                    bytes.truncate(start);
+                    continue 'rows;
                 }
                 encode::field(cell, wire, &mut bytes);
             }
             edges.push(bytes.len());
+            kept.push(row);
         }
-        Ok(Encoded { bytes: bytes.into(), edges, too_precise })
+        Encoded { records: Records { bytes: bytes.into(), edges }, rows: kept, refused }
     }
 
-    /// Writes encoded rows within the open transaction. After a refusal, none of them has been written.
-    pub async fn load(&self, session: &Session, rows: Bytes) -> Result<Result<(), Refusal>> {
+    async fn begin(&self, session: &mut Session) -> Result<()> {
+        session.execute(&self.begin).await
+    }
+
+    async fn load(
+        &self,
+        session: &mut Session,
+        records: &Self::Records<'_>,
+        range: Range<usize>,
+    ) -> Result<usize, Failure> {
+        let rows = records.bytes.slice(records.edges[range.start]..records.edges[range.end]);
+        let size = rows.len();
         let attempt = async {
-            session.client.batch_execute("SAVEPOINT part").await?;
+            session.client.batch_execute("SAVEPOINT gristmill").await?;
             let mut copy = std::pin::pin!(session.client.copy_in(&self.copy).await?);
             for bytes in [Bytes::from_static(encode::HEADER), rows, Bytes::from_static(encode::TRAILER)] {
                 copy.send(bytes).await?;
             }
             copy.finish().await?;
-            session.client.batch_execute(&format!("{} RELEASE part", self.apply)).await
+            session.client.batch_execute(&format!("{} RELEASE gristmill", self.apply)).await
         };
-        let Err(error) = attempt.await else { return Ok(Ok(())) };
+        let Err(error) = session.cancellable(attempt).await else { return Ok(size) };
         let check =
             error.as_db_error().and_then(|said| said.constraint()?.strip_prefix(DIGITS_CHECK)?.parse().ok());
-        let refusal = match (check, failure(error)) {
-            (Some(column), _) => (Some(column), Error::user("TypeConversionFailure", LOST_DECIMALS)),
+        Err(match (check, failure(error)) {
+            (Some(column), _) => Failure::Refused(Refusal::lost_decimals(column)),
             // A bad value, or a broken constraint.
-            (None, error) if error.code.starts_with("22") || error.code.starts_with("23") => (None, error),
-            (None, error) => return Err(error),
-        };
-        session.execute("ROLLBACK TO part; RELEASE part").await.map(|()| Err(refusal))
+            (None, error) if error.code.starts_with("22") || error.code.starts_with("23") => {
+                Failure::Refused(Refusal { column: None, error })
+            }
+            (None, error) => Failure::Other(error),
+        })
+    }
+
+    async fn commit(&self, session: &mut Session) -> Result<(), Failure> {
+        Ok(session.execute("COMMIT").await?)
+    }
+
+    async fn roll_back(&self, session: &mut Session) -> Result<()> {
+        session.execute("ROLLBACK TO gristmill; RELEASE gristmill").await
     }
 }

@@ -3,7 +3,7 @@
 //! The server ends a transaction that idles for longer than the worker's lease. It cannot do so in
 //! the middle of a COPY, so each transaction also bears its copy's name, by which later steps end it.
 
-use gristmill_connector_api::{Context, Result};
+use gristmill_connector_api::{Context, ErrorKind, Result};
 
 use super::session::{Session, failure};
 
@@ -49,7 +49,7 @@ pub(super) async fn end_predecessors(session: &Session, context: &Context, split
         WHERE starts_with(application_name, $1) AND usename = session_user AND pid <> pg_backend_pid()";
     match session.client.execute(query, &[&name]).await.map_err(failure) {
         // A hosted server may keep this function from its users.
-        Err(error) if error.code == "42501" => Ok(()),
+        Err(error) if error.kind == ErrorKind::Forbidden => Ok(()),
         ended => ended.map(drop),
     }
 }

@@ -17,27 +17,27 @@ mod session;
 mod sink;
 mod source;
 mod statements;
+mod table;
 mod tls;
 
 use std::sync::Arc;
 
 use gristmill_connector_api::{Connector, Dataset, Takes};
 use gristmill_rows::Layout;
+use gristmill_sql::script::SqlScript;
 use gristmill_sql::table::TableName;
 use server::Server;
 
 pub(crate) static CONNECTOR: Connector =
     Connector::new(&description::DESCRIPTION, |store| Arc::new(Server::from_settings(store)))
-        .with_source(|dataset, settings| {
-            Some(Arc::new(source::PostgresSource::from_settings(dataset, settings)))
-        })
+        .with_source(|dataset, settings| Some(Arc::new(source::from_settings(dataset, settings))))
         .with_sink(
             |_| Some(Takes::Rows(Layout::Columns)),
             |dataset, settings, incoming| {
                 Some(Arc::new(sink::PostgresSink::from_settings(dataset, settings, incoming)))
             },
         )
-        .with_script(|store, settings| Arc::new(script::Script::from_settings(store, settings)))
+        .with_script(|store, settings| Arc::new(SqlScript::new(Server::from_settings(store), settings)))
         .with_listing(|store| Arc::new(Server::from_settings(store)));
 
 fn quote(identifier: &str) -> String {

@@ -2,11 +2,13 @@
 
 use gristmill_connector_api::Result;
 use gristmill_rows::{Cell, InterimType};
-use gristmill_sql::batch::refuse_twins;
+use gristmill_sql::source::{Decoder, refuse_duplicate_names};
 use tokio_postgres::Statement;
+use tokio_postgres::binary_copy::BinaryCopyOutRow;
 use tokio_postgres::types::Type;
 
 use super::decode::{self, Raw};
+use super::session::failure;
 
 pub(super) struct Query {
     pub text: String,
@@ -25,7 +27,7 @@ pub(super) const UNREADABLE: &str = "The value is infinite, NaN, outside the yea
 impl Query {
     /// `prepared` is `text`, prepared. Types without an interim type are selected as their own text.
     pub fn new(text: &str, prepared: &Statement) -> Result<Self> {
-        refuse_twins(prepared.columns().iter().map(|column| column.name()))?;
+        refuse_duplicate_names(prepared.columns().iter().map(|column| column.name()))?;
         let (mut columns, mut selected, mut casts) = (Vec::<QueryColumn>::new(), Vec::new(), false);
         for (index, column) in prepared.columns().iter().enumerate() {
             let name = column.name().to_owned();
@@ -49,6 +51,27 @@ impl Query {
             )
         };
         Ok(Self { text: if casts { wrapped() } else { text.to_owned() }, columns })
+    }
+}
+
+impl Decoder for Query {
+    type Row = BinaryCopyOutRow;
+
+    const UNREADABLE: &'static str = UNREADABLE;
+
+    fn decode<'a>(
+        &self,
+        row: &'a Self::Row,
+        wanted: &[bool],
+        cells: &mut Vec<Option<Cell<'a>>>,
+    ) -> Result<usize> {
+        let mut bytes = 0;
+        for (index, column) in self.columns.iter().enumerate().filter(|(index, _)| wanted[*index]) {
+            let value: Option<Raw> = row.try_get(index).map_err(failure)?;
+            bytes += value.as_ref().map_or(0, |raw| raw.0.len());
+            cells.push(column.cell(value));
+        }
+        Ok(bytes)
     }
 }
 

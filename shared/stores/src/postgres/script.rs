@@ -3,12 +3,11 @@
 use async_trait::async_trait;
 use bytes::BytesMut;
 use futures::TryStreamExt;
-use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
-use gristmill_definitions::Properties;
+use gristmill_connector_api::{Error, Result};
 use gristmill_expression::time::{Culture, DateTime, Kind};
 use gristmill_rows::{Cell, InterimType};
 use gristmill_sql::parameter::Parameter;
-use gristmill_sql::script::{Block, ScriptOutput, ScriptSettings};
+use gristmill_sql::script::{Block, ScriptDialect, ScriptOutput};
 use serde_json::Map;
 use tokio_postgres::SimpleQueryMessage;
 use tokio_postgres::types::{Format, IsNull, ToSql, Type, to_sql_checked};
@@ -18,21 +17,16 @@ use super::server::Server;
 use super::session::{Session, failure};
 use super::statements::{Statement, split};
 
-pub(super) struct Script {
-    server: Server,
-    settings: ScriptSettings,
-}
-
 /// A parameter's value, which is sent as text beside the statement and never within it.
 #[derive(Debug)]
-struct Bound {
+pub(super) struct BoundValue {
     kind: Type,
     text: Option<String>,
     /// A DateTime that was given with `Z` or an offset.
     is_instant: bool,
 }
 
-impl ToSql for Bound {
+impl ToSql for BoundValue {
     fn to_sql(
         &self,
         _: &Type,
@@ -53,7 +47,7 @@ impl ToSql for Bound {
     to_sql_checked!();
 }
 
-fn bind(parameter: &Parameter) -> Result<Bound> {
+fn bind(parameter: &Parameter) -> Result<BoundValue> {
     let is_instant = |text: &str| {
         DateTime::parse(text, Culture::en_us()).is_ok_and(|time| time.kind() != Kind::Unspecified)
     };
@@ -84,7 +78,7 @@ fn bind(parameter: &Parameter) -> Result<Bound> {
     } else {
         super::sink::column_type(parameter.kind)
     };
-    Ok(Bound { kind, text: parameter.read(written)??, is_instant })
+    Ok(BoundValue { kind, text: parameter.read(written)??, is_instant })
 }
 
 /// Outside UTC, the server would shift an instant on its way from one type of timestamp to the other.
@@ -92,7 +86,7 @@ fn bind(parameter: &Parameter) -> Result<Bound> {
 async fn declare(
     session: &Session,
     statement: &str,
-    values: &[&Bound],
+    values: &[&BoundValue],
     in_transaction: bool,
 ) -> Result<Vec<Type>> {
     let mut types: Vec<Type> = values.iter().map(|value| value.kind.clone()).collect();
@@ -120,17 +114,8 @@ async fn is_in_utc(session: &Session) -> Result<bool> {
     row.and_then(|row| row.try_get(0)).map_err(failure)
 }
 
-impl Script {
-    pub fn from_settings(linked_service: &LinkedService, settings: &Properties) -> Self {
-        Self {
-            server: Server::from_settings(linked_service),
-            settings: ScriptSettings::from_settings(settings),
-        }
-    }
-}
-
 /// A block's statements and the values of its parameters.
-fn plan(block: &Block) -> Result<(Vec<Statement>, Vec<Bound>)> {
+fn prepare(block: &Block) -> Result<(Vec<Statement>, Vec<BoundValue>)> {
     let statements = split(
         &block.text,
         &block.parameters.iter().map(|parameter| parameter.name.as_str()).collect::<Vec<_>>(),
@@ -155,7 +140,7 @@ fn plan(block: &Block) -> Result<(Vec<Statement>, Vec<Bound>)> {
 async fn run_block(
     session: &Session,
     block: &Block,
-    (statements, bound): &(Vec<Statement>, Vec<Bound>),
+    (statements, bound): &(Vec<Statement>, Vec<BoundValue>),
     output: &mut ScriptOutput,
 ) -> Result<()> {
     if !block.is_query && bound.is_empty() {
@@ -172,7 +157,7 @@ async fn run_block(
         session.execute("BEGIN").await?;
     }
     for statement in statements {
-        let values: Vec<&Bound> = statement.parameters.iter().map(|&index| &bound[index]).collect();
+        let values: Vec<&BoundValue> = statement.parameters.iter().map(|&index| &bound[index]).collect();
         let types = declare(session, &statement.text, &values, statements.len() > 1).await?;
         let mut prepared = session.client.prepare_typed(&statement.text, &types).await.map_err(failure)?;
         let query = Query::new(&statement.text, &prepared)?;
@@ -217,16 +202,22 @@ async fn run_block(
 }
 
 #[async_trait]
-impl Command for Script {
-    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
-        let blocks = &self.settings.blocks;
-        let plans = blocks.iter().map(plan).collect::<Result<Vec<_>>>()?;
-        let (session, mut output) = (Session::open(&self.server, context).await?, ScriptOutput::default());
-        for (index, (block, plan)) in blocks.iter().zip(&plans).enumerate() {
-            let result =
-                session.within(self.settings.timeout, run_block(&session, block, plan, &mut output)).await;
-            result.map_err(|error| self.settings.locate(index, error))?;
-        }
-        Ok(Answer::Done(output.finish(session.take_notices(), &context.meter)))
+impl ScriptDialect for Server {
+    type Prepared = (Vec<Statement>, Vec<BoundValue>);
+
+    fn prepare(block: &Block) -> Result<Self::Prepared> {
+        prepare(block)
+    }
+
+    async fn run_block(
+        session: &mut Session,
+        block: &Block,
+        prepared: Self::Prepared,
+        _: bool,
+        output: &mut ScriptOutput,
+    ) -> Result<()> {
+        session.cancellable(run_block(session, block, &prepared, output)).await?;
+        output.log(&session.take_notices());
+        Ok(())
     }
 }

@@ -3,10 +3,11 @@
 use std::time::Duration;
 
 use gristmill_connector_api::LinkedService;
-use gristmill_sql::connection_string::{Login, Settings, Spelling};
+use gristmill_sql::connection_string::{Keywords, Login, Settings};
 use tokio_postgres::Config;
 use tokio_postgres::config::SslMode;
 
+use super::description::{CONNECTION, TUNING};
 use super::tls::Trust;
 
 /// Each setting's names, in lower case without spaces: Npgsql's, and those of the older ODBC driver.
@@ -24,29 +25,7 @@ const NAMES: [&[&str]; 12] = [
     &["schema", "searchpath"],
     &["timezone"],
 ];
-/// These tune a driver. Activities have their own timeouts, and text always travels as UTF-8.
-const TUNING: [&str; 7] = [
-    "pooling",
-    "commandTimeout",
-    "readBufferSize",
-    "logParameters",
-    "encoding",
-    "applicationName",
-    "keepalive",
-];
-
-const PROPERTIES: [&str; 9] = [
-    "server",
-    "port",
-    "database",
-    "username",
-    "sslMode",
-    "trustServerCertificate",
-    "connectionTimeout",
-    "schema",
-    "timezone",
-];
-static SPELLING: Spelling = Spelling { names: &NAMES, tuning: &TUNING, properties: &PROPERTIES };
+static KEYWORDS: Keywords = Keywords { names: &NAMES, tuning: TUNING, properties: CONNECTION };
 
 #[derive(Clone)]
 pub(super) struct Server(pub Login);
@@ -109,13 +88,13 @@ pub(super) fn configure(settings: &Settings) -> Result<(Config, Trust), String> 
 
 impl Server {
     pub fn from_settings(linked_service: &LinkedService) -> Self {
-        Self(Login::from_settings(linked_service, &SPELLING, |settings| configure(settings).map(drop)))
+        Self(Login::from_settings(linked_service, &KEYWORDS, |settings| configure(settings).map(drop)))
     }
 }
 
 #[test]
 fn a_connection_string_is_read_in_both_drivers_spellings() {
-    let read = |text| configure(&Settings::parse(text, &NAMES, &TUNING)?);
+    let read = |text| configure(&Settings::parse(text, &NAMES, TUNING)?);
     let (config, trust) =
         read("Host=db:6; User Id = me;Password='a;''b';SSL Mode=VerifyCA;Pooling=false;").unwrap();
     assert_eq!(

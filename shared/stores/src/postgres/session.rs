@@ -1,14 +1,14 @@
 //! One connection. Dropping it in the middle of a statement stops that statement on the server.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use gristmill_connector_api::{Backoff, Cleanup, Connection, Context, Error, Result};
+use async_trait::async_trait;
+use gristmill_connector_api::{Backoff, Cleanup, Connection, Context, Error, ErrorKind, Result};
 use gristmill_credentials::Audience;
-use gristmill_sql::Timeout;
+use gristmill_sql::Database;
 use gristmill_sql::script::MOST_LOG_BYTES;
-use gristmill_sql::transaction;
 use tokio_postgres::config::{Host, SslMode};
 use tokio_postgres::{AsyncMessage, Client};
 use tokio_postgres_rustls::MakeRustlsConnect;
@@ -23,8 +23,8 @@ const LOGIN: Backoff =
 
 pub(super) struct Session {
     pub client: Client,
-    /// Set while the server may be working on a statement.
-    pub busy: AtomicBool,
+    /// How many pieces of work have begun and not ended, so that the server may be busy with them.
+    unfinished: AtomicUsize,
     notices: Arc<Mutex<String>>,
     tls: MakeRustlsConnect,
     cleanup: Cleanup,
@@ -57,7 +57,18 @@ pub(super) fn failure(error: tokio_postgres::Error) -> Error {
         code if ["08", "25P03", "40", "53", "57P"].iter().any(|class| code.starts_with(class)) => {
             Error::transient(code, message)
         }
+        code @ "42P01" => Error::user(code, message).with_kind(ErrorKind::NotFound),
+        code @ "42501" => Error::user(code, message).with_kind(ErrorKind::Forbidden),
         code => Error::user(code, message),
+    }
+}
+
+#[async_trait]
+impl Database for Server {
+    type Session = Session;
+
+    async fn open(&self, context: &Context) -> Result<Session> {
+        Session::open(self, context).await
     }
 }
 
@@ -104,7 +115,7 @@ impl Session {
         });
         Ok(Self {
             client,
-            busy: false.into(),
+            unfinished: 0.into(),
             notices,
             tls,
             cleanup: Cleanup::promise(),
@@ -113,15 +124,21 @@ impl Session {
         })
     }
 
-    pub async fn within<T>(&self, limit: Timeout, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.busy.store(true, Relaxed);
-        let result = limit.of(work).await?;
-        self.busy.store(false, Relaxed);
+    /// If `work` is given up, as after a timeout, dropping the session cancels its statement.
+    pub async fn cancellable<T>(&self, work: impl Future<Output = T>) -> T {
+        self.unfinished.fetch_add(1, Relaxed);
+        let result = work.await;
+        self.unfinished.fetch_sub(1, Relaxed);
         result
     }
 
+    /// For a reply that is left unread.
+    pub fn cancel_when_dropped(&self) {
+        self.unfinished.fetch_add(1, Relaxed);
+    }
+
     pub async fn execute(&self, script: &str) -> Result<()> {
-        self.client.batch_execute(script).await.map_err(failure)
+        self.cancellable(self.client.batch_execute(script)).await.map_err(failure)
     }
 
     pub fn take_notices(&self) -> String {
@@ -129,7 +146,8 @@ impl Session {
     }
 }
 
-impl transaction::Connection for Session {
+#[async_trait]
+impl gristmill_sql::Session for Session {
     async fn run(&mut self, batch: &str) -> Result<()> {
         self.execute(batch).await
     }
@@ -138,7 +156,7 @@ impl transaction::Connection for Session {
 impl Drop for Session {
     /// The server would notice a closed connection only when it next writes to it.
     fn drop(&mut self) {
-        if self.busy.load(Relaxed) {
+        if self.unfinished.load(Relaxed) > 0 {
             let (token, tls) = (self.client.cancel_token(), self.tls.clone());
             self.cleanup.spawn(async move { drop(token.cancel_query(tls).await) });
         }

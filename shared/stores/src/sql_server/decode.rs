@@ -1,7 +1,9 @@
 //! SQL Server's values as cells.
 
+use gristmill_connector_api::Result;
 use gristmill_expression::time::{TICKS_PER_DAY, TICKS_PER_MINUTE, UNIX_EPOCH_TICKS};
 use gristmill_rows::{Cell, Decimal, Digits, InterimType};
+use gristmill_sql::source::Decoder;
 use tiberius::time::{DateTime, DateTime2, Time};
 use tiberius::{ColumnData, ColumnType, Row};
 
@@ -35,6 +37,46 @@ pub(super) fn interim(kind: ColumnType) -> InterimType {
             InterimType::String
         }
         Sql::SSVariant => InterimType::Mixed,
+    }
+}
+
+/// The same for a type as the server names it, such as `decimal(9,2)`, with its precision and scale.
+pub(super) fn interim_of_name(name: &str, digits: Option<Digits>) -> InterimType {
+    use ColumnType as Sql;
+    interim(match name.split('(').next().unwrap_or_default().trim().to_lowercase().as_str() {
+        "decimal" | "numeric" => return InterimType::Decimal(digits),
+        "bit" => Sql::Bit,
+        "tinyint" => Sql::Int1,
+        "smallint" => Sql::Int2,
+        "int" => Sql::Int4,
+        "bigint" => Sql::Int8,
+        "real" => Sql::Float4,
+        "float" => Sql::Float8,
+        "money" | "smallmoney" => Sql::Money,
+        "uniqueidentifier" => Sql::Guid,
+        "date" => Sql::Daten,
+        "time" => Sql::Timen,
+        "datetime" | "datetime2" | "smalldatetime" => Sql::Datetime2,
+        "datetimeoffset" => Sql::DatetimeOffsetn,
+        "sql_variant" => Sql::SSVariant,
+        // A CLR type has no system name.
+        "binary" | "varbinary" | "image" | "timestamp" | "rowversion" | "geography" | "geometry"
+        | "hierarchyid" | "" => Sql::BigVarBin,
+        _ => Sql::NVarchar,
+    })
+}
+
+pub(super) struct RowDecoder;
+
+impl Decoder for RowDecoder {
+    type Row = Row;
+
+    const UNREADABLE: &'static str = UNREADABLE;
+
+    fn decode<'a>(&self, row: &'a Row, wanted: &[bool], cells: &mut Vec<Option<Cell<'a>>>) -> Result<usize> {
+        let values = row.cells().zip(wanted).filter(|(_, wanted)| **wanted);
+        cells.extend(values.map(|((column, value), _)| cell(column.column_type(), value)));
+        Ok(cells.iter().flatten().map(size).sum())
     }
 }
 

@@ -2,7 +2,7 @@
 
 /// From the least to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Effect {
+pub(super) enum Action {
     Reads,
     /// With statements of its own.
     Writes,
@@ -46,7 +46,7 @@ fn words(mut rest: &str) -> Vec<String> {
     words
 }
 
-impl Effect {
+impl Action {
     pub fn of(batch: &str) -> Self {
         let words = words(batch);
         let of_word = |(index, word): (usize, &String)| {
@@ -75,9 +75,9 @@ fn only_words_outside_quotes_and_comments_count() {
         "drop table if exists #t; select a into #t from b; update [#t] set a = 1; select * from #t",
         "(select 1) union (select 2)",
     ];
-    assert_eq!(reads.map(Effect::of), [Effect::Reads; 4]);
+    assert_eq!(reads.map(Action::of), [Action::Reads; 4]);
     let writes =
         ["UPDATE jobs SET a = 1 OUTPUT inserted.*", "select a into [b] from c", "select next value for s"];
-    assert_eq!(writes.map(Effect::of), [Effect::Writes; 3]);
-    assert_eq!(["dbo.claim 1", "[claim]", "select 1; EXEC('x')"].map(Effect::of), [Effect::Calls; 3]);
+    assert_eq!(writes.map(Action::of), [Action::Writes; 3]);
+    assert_eq!(["dbo.claim 1", "[claim]", "select 1; EXEC('x')"].map(Action::of), [Action::Calls; 3]);
 }

@@ -34,10 +34,10 @@ pub(super) fn type_name(kind: InterimType) -> String {
 }
 
 /// Why SQL Server has no such value, as a sentence.
-pub(super) type Refusal = std::borrow::Cow<'static, str>;
+pub(super) type Reason = std::borrow::Cow<'static, str>;
 
 /// A value in the type that [`type_name`] gives.
-pub(super) fn value(cell: Cell) -> Result<ColumnData, Refusal> {
+pub(super) fn value(cell: Cell) -> Result<ColumnData, Reason> {
     match cell {
         Cell::String(text) | Cell::Json(text) => Ok(ColumnData::String(Some(text.into()))),
         Cell::Bytes(bytes) => Ok(ColumnData::Binary(Some(bytes.into()))),
@@ -46,7 +46,7 @@ pub(super) fn value(cell: Cell) -> Result<ColumnData, Refusal> {
 }
 
 /// As [`value`], for a cell that borrows nothing.
-pub(super) fn scalar(cell: Cell) -> Result<ColumnData<'static>, Refusal> {
+pub(super) fn scalar(cell: Cell) -> Result<ColumnData<'static>, Reason> {
     Ok(match cell {
         Cell::Boolean(flag) => ColumnData::Bit(Some(flag)),
         Cell::Byte(value) => ColumnData::U8(Some(value)),

@@ -1,9 +1,9 @@
 //! Connects and signs in, through redirects and passing failures.
 
-use std::io::ErrorKind;
+use std::io;
 use std::time::Duration;
 
-use gristmill_connector_api::{Backoff, Error, Result};
+use gristmill_connector_api::{Backoff, Error, ErrorKind, Result};
 use gristmill_credentials::Audience;
 use secrecy::{ExposeSecret, SecretString};
 use tiberius::error::Error as TdsError;
@@ -26,6 +26,9 @@ const WHILE_BUSY: Backoff =
 const CANNOT_OPEN: u32 = 4060;
 const FEW_TRIES: u32 = 4;
 pub(super) const DEADLOCK: u32 = 1205;
+const NO_SUCH_TABLE: u32 = 208;
+/// A permission is denied on an object, on a column or in the database.
+const DENIED: [u32; 3] = [229, 230, 262];
 const MOST_REDIRECTS: usize = 10;
 
 /// The code is the server's error number, where it has given one.
@@ -41,7 +44,11 @@ pub(super) fn failure(error: TdsError) -> Error {
                 code if BUSY.contains(&code) || code == DEADLOCK => {
                     Error::transient(code.to_string(), message)
                 }
-                code => Error::user(code.to_string(), message),
+                code => Error::user(code.to_string(), message).with_kind(match code {
+                    NO_SUCH_TABLE => ErrorKind::NotFound,
+                    _ if DENIED.contains(&code) => ErrorKind::Forbidden,
+                    _ => ErrorKind::Other,
+                }),
             }
         }
         TdsError::Encoding(_) | TdsError::Utf8 | TdsError::Utf16 => Error::user(
@@ -49,7 +56,7 @@ pub(super) fn failure(error: TdsError) -> Error {
             format!("A text cannot be read: {error}. Cast its column to nvarchar or varbinary in a query."),
         ),
         // A refused certificate arrives as invalid data.
-        TdsError::Io { kind: ErrorKind::InvalidData, message } | TdsError::Tls(message) => Error::user(
+        TdsError::Io { kind: io::ErrorKind::InvalidData, message } | TdsError::Tls(message) => Error::user(
             "TlsFailed",
             format!(
                 "TLS failed: {message}. Check 'encrypt', 'hostNameInCertificate' and 'trustServerCertificate'."

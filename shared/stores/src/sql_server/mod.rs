@@ -1,21 +1,22 @@
 //! SQL Server, Azure SQL, Managed Instance, SQL Edge and Synapse pools, on tiberius.
 //!
 //! A `server` is a linked service; `login` connects to it, and a `session` keeps the connection
-//! for the next task. The `source` runs what `plan` made and `decode`s it. The `sink` chooses a
-//! `landing` for its rows, which the `loader` fills with what each `target` column accepts.
+//! for the next task. The `source` asks the `catalog` about its columns, and `decode`s its rows. The
+//! `sink`'s `loader` checks each value against its `column`, and a `table_writer` sends the rows.
+//! `engine` has what differs among the servers.
 
 #![cfg(feature = "sql-server")]
 
+mod catalog;
+mod column;
 mod decode;
 mod description;
-mod dialect;
 mod effects;
 mod encode;
-mod landing;
+mod engine;
 mod loader;
 mod login;
 mod messages;
-mod plan;
 mod poly_base;
 mod prelogin;
 mod probe;
@@ -25,7 +26,7 @@ mod server;
 mod session;
 mod sink;
 mod source;
-mod target;
+mod table_writer;
 
 use std::sync::Arc;
 
@@ -46,7 +47,7 @@ pub(crate) static CONNECTOR: Connector =
                 Some(Arc::new(sink::SqlServerSink::from_settings(dataset, settings, incoming)))
             },
         )
-        .with_script(|store, settings| Arc::new(script::Script::from_settings(store, settings)))
+        .with_script(|store, settings| Arc::new(script::from_settings(store, settings)))
         .with_procedure(|store, settings| Arc::new(procedure::Activity::from_settings(store, settings)))
         .with_listing(|store| Arc::new(Server::from_settings(store)));
 

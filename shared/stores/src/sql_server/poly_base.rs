@@ -17,13 +17,12 @@ pub(super) struct PolyBase {
 impl PolyBase {
     /// PolyBase reads Parquet and ORC as they are. Anything else reaches it as text, whose missing values it can fill.
     pub fn from_settings(sink: &Properties, source_is_columnar: bool) -> Self {
-        sink.accept(&["allowCopyCommand"]);
         let settings = sink.object("polyBaseSettings");
-        if sink.flag("allowPolyBase") != Some(true) {
+        if !sink.is_on("allowPolyBase") {
             settings.accept_all();
             return Self::default();
         }
-        let sample = settings.integer("rejectSampleValue", 0..=i32::MAX.into()).unwrap_or(0) as u64;
+        let sample = settings.number("rejectSampleValue").unwrap_or_default();
         let reject_limit = if settings.choice("rejectType", &[("value", false), ("percentage", true)])
             == Some(true)
         {
@@ -41,10 +40,7 @@ impl PolyBase {
                 .filter(|&rows| rows > 0)
                 .map(|rows| RejectLimit::Rows(rows as u64))
         };
-        Self {
-            uses_type_default: settings.flag("useTypeDefault") == Some(true) && !source_is_columnar,
-            reject_limit,
-        }
+        Self { uses_type_default: settings.is_on("useTypeDefault") && !source_is_columnar, reject_limit }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use gristmill_connector_api::{Context, Error, Listed, Lister, Listing, Probe, Result};
+use gristmill_sql::Session as _;
 use tiberius::Row;
 
 use super::decode::texts;

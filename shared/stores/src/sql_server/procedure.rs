@@ -5,7 +5,8 @@ use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, Linke
 use gristmill_definitions::{Properties, alternatives, same_name};
 use gristmill_expression::to_text;
 use gristmill_rows::{Cell, InterimType};
-use gristmill_sql::parameter::Parameter;
+use gristmill_sql::Session as _;
+use gristmill_sql::parameter::{self, Parameter};
 use serde_json::json;
 use tiberius::ColumnData;
 
@@ -59,7 +60,7 @@ impl Procedure {
                     value: Some(to_text(bare).into_owned()),
                     is_output: false,
                 },
-                _ => Parameter::from_settings(&name, &given.object(written)),
+                _ => Parameter::from_settings(&name, given.object(written).describe(&[parameter::SETTINGS])),
             }
         };
         let parameters = given.keys().into_iter().map(parameter).collect();
@@ -126,7 +127,6 @@ pub(super) struct Activity {
 
 impl Activity {
     pub fn from_settings(linked_service: &LinkedService, settings: &Properties) -> Self {
-        settings.required_text("storedProcedureName");
         let procedure = Procedure::from_settings(settings, "storedProcedureName");
         Self {
             server: Server::from_settings(linked_service),

@@ -2,12 +2,12 @@
 
 use async_trait::async_trait;
 use futures::{StreamExt, TryStreamExt};
-use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
+use gristmill_connector_api::{Error, LinkedService, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::InterimType;
-use gristmill_sql::batch::refuse_twins;
 use gristmill_sql::parameter::Parameter;
-use gristmill_sql::script::{Block, ScriptOutput, ScriptSettings};
+use gristmill_sql::script::{Block, ScriptDialect, ScriptOutput, SqlScript};
+use gristmill_sql::source::refuse_duplicate_names;
 use serde_json::{Map, Value};
 use tiberius::{ColumnData, CommandItem, Row};
 
@@ -22,40 +22,17 @@ use super::{encode, mentions, messages};
 const OUTPUT: &str = "gristmill_output_";
 
 /// `None` is null.
-type Bound = Option<ColumnData<'static>>;
+type BoundValue = Option<ColumnData<'static>>;
 
-pub(super) struct Script {
-    server: Server,
-    settings: ScriptSettings,
+pub(super) fn from_settings(linked_service: &LinkedService, script: &Properties) -> SqlScript<Server> {
+    // PostgreSQL's parameters may go by position, so the description does not require a name.
+    for entry in script.objects("scripts").iter().flat_map(|block| block.objects("parameters")) {
+        parameter_name(&entry, "name", &entry.required_text("name").unwrap_or_default());
+    }
+    SqlScript::new(Server::from_settings(linked_service), script)
 }
 
-impl Script {
-    pub fn from_settings(linked_service: &LinkedService, script: &Properties) -> Self {
-        for entry in script.objects("scripts").iter().flat_map(|block| block.objects("parameters")) {
-            parameter_name(&entry, "name", &entry.required_text("name").unwrap_or_default());
-        }
-        Self {
-            server: Server::from_settings(linked_service),
-            settings: ScriptSettings::from_settings(script),
-        }
-    }
-
-    async fn run_all(&self, session: &mut Session, values: Vec<Vec<Bound>>) -> Result<ScriptOutput> {
-        let (blocks, mut output) = (&self.settings.blocks, ScriptOutput::default());
-        for (index, (block, values)) in blocks.iter().zip(values).enumerate() {
-            let work = run_block(session, block, values, index + 1 < blocks.len(), &mut output);
-            self.settings
-                .timeout
-                .of(work)
-                .await
-                .flatten()
-                .map_err(|error| self.settings.locate(index, error))?;
-        }
-        session.check_transactions(0, "The script").await.map(|()| output)
-    }
-}
-
-fn declared_type(parameter: &Parameter, value: &Bound) -> String {
+fn declared_type(parameter: &Parameter, value: &BoundValue) -> String {
     match value {
         Some(ColumnData::Numeric(Some(number))) if !parameter.is_output => {
             format!("decimal({}, {})", number.precision(), number.scale())
@@ -69,7 +46,7 @@ fn declared_type(parameter: &Parameter, value: &Bound) -> String {
 
 /// Runs a block through `sp_executesql`. tiberius sends a null without a type, so where there are
 /// parameters, they are variables of an outer statement, which selects those that are output.
-async fn execute<'a>(session: &'a mut Session, block: &Block, values: Vec<Bound>) -> Result<Reply<'a>> {
+async fn execute<'a>(session: &'a mut Session, block: &Block, values: Vec<BoundValue>) -> Result<Reply<'a>> {
     let mut command = tiberius::Command::new("sp_executesql");
     if values.is_empty() {
         command.bind_param("@stmt", text(&block.text));
@@ -114,7 +91,7 @@ fn to_json(row: &Row) -> Result<Map<String, Value>> {
 async fn run_block(
     session: &mut Session,
     block: &Block,
-    values: Vec<Bound>,
+    values: Vec<BoundValue>,
     has_successor: bool,
     output: &mut ScriptOutput,
 ) -> Result<()> {
@@ -136,7 +113,7 @@ async fn run_block(
                 holds_outputs =
                     result.columns().first().is_some_and(|column| column.name().starts_with(OUTPUT));
                 if block.is_query && !holds_outputs {
-                    refuse_twins(result.columns().iter().map(|column| column.name()))?;
+                    refuse_duplicate_names(result.columns().iter().map(|column| column.name()))?;
                     output.start_result_set();
                 }
             }
@@ -160,18 +137,27 @@ async fn run_block(
 }
 
 #[async_trait]
-impl Command for Script {
-    async fn run(&self, context: &Context, _: &Invocation) -> Result<Answer> {
-        let values = self
-            .settings
-            .blocks
-            .iter()
-            .map(|block| block.parameters.iter().map(bind).collect())
-            .collect::<Result<_>>()?;
-        let mut session = Session::open(&self.server, context).await?;
-        let (output, logs) = messages::during(self.run_all(&mut session, values)).await;
-        let output = output?;
-        session.release().await;
-        Ok(Answer::Done(output.finish(logs, &context.meter)))
+impl ScriptDialect for Server {
+    type Prepared = Vec<BoundValue>;
+
+    fn prepare(block: &Block) -> Result<Self::Prepared> {
+        block.parameters.iter().map(bind).collect()
+    }
+
+    async fn run_block(
+        session: &mut Session,
+        block: &Block,
+        values: Self::Prepared,
+        has_successor: bool,
+        output: &mut ScriptOutput,
+    ) -> Result<()> {
+        let (result, messages) =
+            messages::during(run_block(session, block, values, has_successor, output)).await;
+        output.log(&messages);
+        result
+    }
+
+    async fn finish(session: &mut Session) -> Result<()> {
+        session.check_transactions(0, "The script").await
     }
 }

@@ -5,11 +5,13 @@ use std::time::Duration;
 use gristmill_connector_api::{LinkedService, Result};
 use gristmill_credentials::{Access, Bearer, Identity};
 use gristmill_definitions::same_name;
-use gristmill_sql::connection_string::{Login, Settings, Spelling};
+use gristmill_sql::connection_string::{Keywords, Login, Settings};
 use tiberius::EncryptionLevel;
 
+use super::description::{CONNECTION, TUNING};
+
 /// SqlClient's names.
-static SPELLING: Spelling = Spelling {
+static KEYWORDS: Keywords = Keywords {
     names: &[
         &["server", "datasource", "address", "addr", "networkaddress"],
         &["database", "initialcatalog"],
@@ -27,40 +29,14 @@ static SPELLING: Spelling = Spelling {
         &["failoverpartner"],
         &["pooling"],
     ],
-    // Activities have their own timeouts, and `maxConcurrentConnections` bounds the pool.
-    tuning: &[
-        "commandTimeout",
-        "connectRetryCount",
-        "connectRetryInterval",
-        "connectionLifetime",
-        "loadBalanceTimeout",
-        "maxPoolSize",
-        "minPoolSize",
-        "multipleActiveResultSets",
-        "packetSize",
-        "persistSecurityInfo",
-        "workstationId",
-    ],
-    properties: &[
-        "server",
-        "database",
-        "userName",
-        "encrypt",
-        "trustServerCertificate",
-        "hostNameInCertificate",
-        "integratedSecurity",
-        "applicationIntent",
-        "connectTimeout",
-        "multiSubnetFailover",
-        "failoverPartner",
-        "pooling",
-    ],
+    tuning: TUNING,
+    properties: CONNECTION,
 };
 
 #[derive(Clone)]
 pub(super) struct Server {
     pub login: Login,
-    /// By its linked service's type. A sink asks the server for its dialect.
+    /// By its linked service's type. A sink asks the server for its engine.
     pub is_synapse: bool,
     /// Where `encrypt` is not given. The driver behind the legacy form leaves it to the server.
     encrypts: bool,
@@ -160,7 +136,7 @@ impl Server {
             .nonempty_text("authenticationType")
             .filter(|kind| same_name(kind, "Windows"))
             .map(|_| WINDOWS);
-        let login = Login::from_settings(linked_service, &SPELLING, |settings| {
+        let login = Login::from_settings(linked_service, &KEYWORDS, |settings| {
             obstacle = obstacle.or(needs_other_login(settings));
             Address::new(settings.clone(), encrypts).map(drop)
         });

@@ -3,10 +3,11 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
+use async_trait::async_trait;
 use futures::stream::BoxStream;
 use futures::{Stream, StreamExt, TryStreamExt};
 use gristmill_connector_api::{Cleanup, Connection, Context, Error, Result};
-use gristmill_sql::transaction;
+use gristmill_sql::Database;
 use tiberius::{ColumnData, Command, CommandItem, QueryItem, QueryStream, Row, ToSql};
 use tokio::time::{Instant, timeout};
 
@@ -16,7 +17,7 @@ use super::server::{Address, Server};
 
 /// How long a connection waits for its next task, and how long it may take over housekeeping.
 const IDLE: Duration = Duration::from_secs(60);
-const PATIENCE: Duration = Duration::from_secs(5);
+const HOUSEKEEPING: Duration = Duration::from_secs(5);
 
 static POOL: Mutex<Vec<(Address, Client, Instant)>> = Mutex::new(Vec::new());
 
@@ -53,6 +54,15 @@ pub(super) async fn drain<T>(reply: tiberius::Result<impl Stream<Item = tiberius
     reply.map_err(failure)?.try_for_each(|_| std::future::ready(Ok(()))).await.map_err(failure)
 }
 
+#[async_trait]
+impl Database for Server {
+    type Session = Session;
+
+    async fn open(&self, context: &Context) -> Result<Session> {
+        Session::open(self, context).await
+    }
+}
+
 impl Session {
     pub async fn open(server: &Server, context: &Context) -> Result<Self> {
         let (address, connection) =
@@ -70,7 +80,7 @@ impl Session {
                 drain(client.simple_query(format!("SET TRANSACTION ISOLATION LEVEL READ {level}")).await)
                     .await
             };
-            if let Ok(Ok(())) = timeout(PATIENCE, check).await {
+            if let Ok(Ok(())) = timeout(HOUSEKEEPING, check).await {
                 break client;
             }
         };
@@ -121,12 +131,19 @@ impl Session {
         }
         Ok(())
     }
+}
+
+#[async_trait]
+impl gristmill_sql::Session for Session {
+    async fn run(&mut self, statements: &str) -> Result<()> {
+        self.batch(statements).await
+    }
 
     /// Gives a connection whose every reply has been read back to the pool, without what its user left in it.
-    pub async fn release(mut self) {
+    async fn release(mut self) {
         let Some(mut client) = self.client.take().filter(|_| self.address.is_pooled()) else { return };
         let reset = async { drain(Command::new("sp_reset_connection").exec(&mut client).await).await };
-        if let Ok(Ok(())) = timeout(PATIENCE, reset).await {
+        if let Ok(Ok(())) = timeout(HOUSEKEEPING, reset).await {
             pool().push((self.address.clone(), client, Instant::now()));
             tokio::spawn(async {
                 tokio::time::sleep(IDLE).await;
@@ -136,17 +153,11 @@ impl Session {
     }
 }
 
-impl transaction::Connection for Session {
-    async fn run(&mut self, batch: &str) -> Result<()> {
-        self.batch(batch).await
-    }
-}
-
 impl Drop for Session {
     /// The server may notice a closed connection only when it next writes to it.
     fn drop(&mut self) {
         if let Some(mut client) = self.client.take() {
-            self.cleanup.spawn(async move { drop(timeout(PATIENCE, client.cancel_query()).await) });
+            self.cleanup.spawn(async move { drop(timeout(HOUSEKEEPING, client.cancel_query()).await) });
         }
     }
 }

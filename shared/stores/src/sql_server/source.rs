@@ -1,29 +1,31 @@
 //! Reads a table, a query or a procedure.
 
+use std::collections::BTreeMap;
+use std::future::ready;
+
 use async_trait::async_trait;
 use futures::TryStreamExt;
-use gristmill_connector_api::{
-    Context, Dataset, Error, Piece, Pieces, Result, Source, SourceShape, Split, produce,
-};
+use gristmill_connector_api::{Context, Dataset, Error, Meter, Result};
 use gristmill_definitions::Properties;
-use gristmill_rows::{Digits, InterimType};
-use gristmill_sql::Timeout;
-use gristmill_sql::batch::{Batcher, refuse_twins};
-use gristmill_sql::partition::Partitioning;
-use gristmill_sql::table::{TableName, source_shape};
-use gristmill_sql::transaction::leave_open;
+use gristmill_rows::{Cell, Digits, InterimType};
+use gristmill_sql::Database;
+use gristmill_sql::source::{
+    EVERY_ROW, Effect, KeyType, Partitions, Reading, RowReader, SourceColumn, SourceDialect, SqlSource,
+    conditions, with_condition,
+};
+use gristmill_sql::table::TableName;
+use serde::{Deserialize, Serialize};
 use tiberius::CommandItem;
-use tokio::sync::mpsc::Sender;
 
-use super::decode::{self, UNREADABLE};
-use super::dialect::Dialect;
-use super::effects::Effect;
+use super::column::TableColumn;
+use super::decode::{self, RowDecoder, texts};
+use super::effects::Action;
+use super::engine::Engine;
 use super::login::failure;
-use super::plan::{Part, Reading};
 use super::procedure::Procedure;
 use super::server::Server;
 use super::session::Session;
-use super::table_of;
+use super::{catalog, quote, table_of};
 
 const ISOLATION_LEVELS: [(&str, &str); 5] = [
     ("ReadCommitted", "READ COMMITTED"),
@@ -33,19 +35,23 @@ const ISOLATION_LEVELS: [(&str, &str); 5] = [
     ("Snapshot", "SNAPSHOT"),
 ];
 
-#[derive(Clone)]
 pub(super) struct SqlServerSource {
-    pub server: Server,
-    pub table: Option<TableName>,
-    pub reading: Reading,
-    pub partitioning: Option<Partitioning>,
+    server: Server,
+    procedure: Option<Procedure>,
+    action: Action,
     isolation: Option<&'static str>,
-    /// For each part of a reply.
-    timeout: Timeout,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Statement {
+    /// Empty for a procedure.
+    query: String,
+    /// The precision and the scale of decimal columns, by name, which tiberius will not say.
+    decimals: BTreeMap<String, (u8, u8)>,
 }
 
 impl SqlServerSource {
-    pub fn from_settings(dataset: &Dataset, settings: &Properties) -> Self {
+    pub fn from_settings(dataset: &Dataset, settings: &Properties) -> SqlSource<Self> {
         // Microsoft's articles use both names.
         let key = if settings.has("query") && settings.nonempty_text("sqlReaderQuery").is_none() {
             "query"
@@ -53,12 +59,19 @@ impl SqlServerSource {
             "sqlReaderQuery"
         };
         let (table, query) = (table_of(dataset), settings.text(key).filter(|query| !query.trim().is_empty()));
-        let reading = match (query, Procedure::from_settings(settings, "sqlReaderStoredProcedureName")) {
-            (Some(query), _) => Reading::Query(query),
-            (None, Some(procedure)) => Reading::Procedure(procedure),
-            (None, None) => Reading::Table,
+        let procedure =
+            Procedure::from_settings(settings, "sqlReaderStoredProcedureName").filter(|_| query.is_none());
+        let option = settings.nonempty_text("partitionOption").unwrap_or_default().trim().to_lowercase();
+        let (action, reading) = match (query, &procedure) {
+            // A query that was written for ranges can also be read whole.
+            (Some(query), _) if option == "none" => {
+                (Action::of(&query), Reading::Query(with_condition(&query, EVERY_ROW)))
+            }
+            (Some(query), _) => (Action::of(&query), Reading::Query(query)),
+            (None, Some(procedure)) => (Action::Calls, Reading::Procedure(procedure.name.clone())),
+            (None, None) => (Action::Reads, Reading::Table(table.clone().unwrap_or_default())),
         };
-        if matches!(reading, Reading::Table) && table.is_none() {
+        if matches!(reading, Reading::Table(_)) && table.is_none() {
             settings.invalid(
                 key,
                 format!(
@@ -67,7 +80,6 @@ impl SqlServerSource {
                 ),
             );
         }
-        let option = settings.nonempty_text("partitionOption").unwrap_or_default().to_lowercase();
         match (&reading, option.as_str()) {
             (Reading::Query(_), "physicalpartitionsoftable") => {
                 settings.invalid(
@@ -80,73 +92,24 @@ impl SqlServerSource {
             }
             _ => {}
         }
-        Self {
-            server: Server::from_settings(&dataset.linked_service),
-            table,
-            reading,
-            partitioning: Partitioning::from_settings(settings, key),
-            isolation: settings.choice("isolationLevel", &ISOLATION_LEVELS),
-            timeout: Timeout::from_settings(settings, "queryTimeout", 120),
-        }
+        let (server, isolation) = (
+            Server::from_settings(&dataset.linked_service),
+            settings.choice("isolationLevel", &ISOLATION_LEVELS),
+        );
+        SqlSource::new(Self { server, procedure, action, isolation }, reading, table, settings, key)
     }
 
-    async fn open(&self, context: &Context) -> Result<Session> {
-        let mut session = Session::open(&self.server, context).await?;
-        if let Some(level) = self.isolation {
-            session.batch(&format!("SET TRANSACTION ISOLATION LEVEL {level}")).await?;
-        }
-        Ok(session)
-    }
-
-    async fn read_all(self, context: Context, part: Part, output: Sender<Piece>) -> Result<()> {
-        let (mut session, effect) = (self.open(&context).await?, self.reading.effect());
-        // A procedure may log its own failure, which a transaction around it would undo. So it gets
-        // one only in a Copy, where its rows could otherwise be lost on their way to the sink.
-        let wants_transaction =
-            effect == Effect::Writes || (effect == Effect::Calls && context.instance.is_some());
-        let in_transaction =
-            wants_transaction && !self.timeout.of(Dialect::of(&mut session)).await??.is_warehouse();
-        if effect != Effect::Reads {
-            context.supervisor.permit_change().await;
-        }
-        if in_transaction {
-            self.timeout.of(session.batch("BEGIN TRANSACTION")).await??;
-        }
-        let (mut batcher, is_whole) =
-            match (self.read_reply(&mut session, &context, part, &output).await, &self.reading) {
-                (Err(error), Reading::Procedure(procedure)) => {
-                    return Err(procedure.explain(&mut session, error).await);
-                }
-                (read, _) => read?,
-            };
-        if effect != Effect::Reads {
-            self.timeout.of(session.check_transactions(in_transaction.into(), "The query")).await??;
-        }
-        if in_transaction {
-            leave_open(session, &context, self.timeout, "IF @@TRANCOUNT > 0 COMMIT TRANSACTION");
-        } else if is_whole {
-            session.release().await;
-        }
-        batcher.send(&output, &context.meter).await
-    }
-
-    /// Sends full batches. It gives the rest, and whether the reply has been read to its end.
     async fn read_reply(
         &self,
         session: &mut Session,
-        context: &Context,
-        part: Part,
-        output: &Sender<Piece>,
-    ) -> Result<(Batcher, bool)> {
-        let (name, start) = match &self.reading {
-            Reading::Procedure(procedure) => (procedure.name.clone(), Some(procedure)),
-            Reading::Query(_) => ("the query".to_owned(), None),
-            Reading::Table => (self.table.clone().unwrap_or_default().to_string(), None),
-        };
+        statement: Statement,
+        reader: &mut RowReader<'_>,
+    ) -> Result<()> {
+        let name = reader.name().to_owned();
         let first = async {
-            let mut reply = match start {
+            let mut reply = match &self.procedure {
                 Some(procedure) => procedure.start(session, &procedure.statement(None)?).await?,
-                None => session.start_batch(&part.query).await?,
+                None => session.start_batch(&statement.query).await?,
             };
             while let Some(item) = reply.try_next().await.map_err(failure)? {
                 if let CommandItem::Metadata(result) = item {
@@ -158,10 +121,9 @@ impl SqlServerSource {
                 format!("There are no rows to read from {name}. End it with a SELECT."),
             ))
         };
-        let (mut reply, result) = self.timeout.of(first).await??;
-        refuse_twins(result.columns().iter().map(|column| column.name()))?;
+        let (reply, result) = reader.timeout().of(first).await?;
         let column = |column: &tiberius::Column| {
-            let kind = match (decode::interim(column.column_type()), part.decimals.get(column.name())) {
+            let kind = match (decode::interim(column.column_type()), statement.decimals.get(column.name())) {
                 (InterimType::Decimal(None), Some(&(precision, scale))) => {
                     InterimType::Decimal(Some(Digits { precision, scale }))
                 }
@@ -169,55 +131,178 @@ impl SqlServerSource {
             };
             (column.name().to_owned(), kind)
         };
-        let mut batcher = Batcher::new(&name, result.columns().iter().map(column).collect());
-        let (must_finish, mut has_more_results) = (self.reading.effect() != Effect::Reads, false);
-        while let Some(item) = self.timeout.next(&mut reply).await?.transpose().map_err(failure)? {
-            let CommandItem::Row(row) = item else { continue };
-            if row.result_index() > 0 {
-                has_more_results = true;
-                continue;
-            } else if batcher.is_full() {
-                match batcher.has_passed(context.row_limit) {
-                    true if must_finish => continue,
-                    true => return Ok((batcher, false)),
-                    false => batcher.send(output, &context.meter).await?,
-                }
-            }
-            let cells: Vec<_> = decode::cells(&row).collect();
-            batcher.push(&cells, cells.iter().flatten().map(decode::size).sum(), UNREADABLE)?;
-        }
-        if has_more_results && context.row_limit.is_none_or(|limit| batcher.position < limit) {
+        let mut has_more_results = false;
+        let rows = reply.map_err(failure).try_filter_map(|item| {
+            let row = item.into_row();
+            has_more_results |= row.as_ref().is_some_and(|row| row.result_index() > 0);
+            ready(Ok(row.filter(|row| row.result_index() == 0)))
+        });
+        reader.read(result.columns().iter().map(column).collect(), rows, &RowDecoder).await?;
+        if has_more_results && reader.wants_more() {
             let message = format!(
                 "There is more than one result with rows from {name}, and a source reads one. Leave one SELECT in it, or use a Script."
             );
             return Err(Error::user("SeveralResultSets", message));
         }
-        Ok((batcher, true))
+        Ok(())
     }
 }
 
 #[async_trait]
-impl Source for SqlServerSource {
-    fn shape(&self) -> SourceShape {
-        source_shape(
-            self.table.as_ref().filter(|_| matches!(self.reading, Reading::Table)),
-            self.partitioning.is_some(),
-        )
+impl Database for SqlServerSource {
+    type Session = Session;
+
+    async fn open(&self, context: &Context) -> Result<Session> {
+        let mut session = self.server.open(context).await?;
+        if let Some(level) = self.isolation {
+            session.batch(&format!("SET TRANSACTION ISOLATION LEVEL {level}")).await?;
+        }
+        Ok(session)
+    }
+}
+
+#[async_trait]
+impl SourceDialect for SqlServerSource {
+    type Statement = Statement;
+    type Prepared = Statement;
+
+    const COMMIT: &'static str = "IF @@TRANCOUNT > 0 COMMIT TRANSACTION";
+
+    fn quote(identifier: &str) -> String {
+        quote(identifier)
     }
 
-    fn must_finish(&self) -> bool {
-        true
+    fn literal(key: KeyType, position: i64) -> String {
+        match key {
+            KeyType::Integer => position.to_string(),
+            // Every type of date reads whole seconds in this form, in every language.
+            KeyType::Time => format!("'{}'", Cell::DateTime(position).text()[..19].replace(' ', "T")),
+        }
     }
 
-    async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {
-        let mut session = self.open(context).await?;
-        let parts = self.timeout.of(self.divide(&mut session, most, &context.meter)).await??;
-        session.release().await;
-        parts.iter().map(Split::new).collect()
+    async fn describe(&self, session: &mut Session, reading: &Reading) -> Result<Option<Vec<SourceColumn>>> {
+        let column = |column: TableColumn| SourceColumn {
+            cast: column.cast_for_reading(),
+            name: column.name,
+            kind: column.kind,
+        };
+        match reading {
+            Reading::Table(table) => {
+                Ok(Some(catalog::describe_table(session, table).await?.into_iter().map(column).collect()))
+            }
+            Reading::Query(query) => catalog::describe_batch(session, query).await,
+            Reading::Procedure(name) => {
+                // A value that does not convert fails before anything runs.
+                self.procedure.as_ref().map(Procedure::values).transpose()?;
+                catalog::describe_batch(session, &format!("EXEC {name}")).await
+            }
+        }
     }
 
-    async fn read(&self, context: &Context, split: &Split) -> Result<Pieces> {
-        let part = split.parse()?;
-        Ok(produce(|output| self.clone().read_all(context.clone(), part, output)))
+    async fn writes(&self, _: &mut Session, _: &str) -> bool {
+        self.action != Action::Reads
+    }
+
+    async fn first_key(&self, session: &mut Session, table: &TableName) -> Result<Option<String>> {
+        Ok(catalog::primary_key(session, table).await?.into_iter().next())
+    }
+
+    async fn key_range(
+        &self,
+        session: &mut Session,
+        column: &str,
+        query: &str,
+        stated: [Option<&str>; 2],
+    ) -> Result<(KeyType, [Option<String>; 2])> {
+        // Not every batch can be a subquery, so stated bounds also tell the type.
+        if let [Some(lower), Some(_)] = stated {
+            return Ok((
+                KeyType::Integer.position(lower).map_or(KeyType::Time, |_| KeyType::Integer),
+                [None, None],
+            ));
+        }
+        let found = session.query(query, &[]).await.map_err(|error| {
+            let remedy = "Stating 'partitionLowerBound' and 'partitionUpperBound' spares this query.";
+            Error {
+                message: format!("In finding the range of '{column}': {} {remedy}", error.message),
+                ..error
+            }
+        })?;
+        let first = found.first().and_then(|row| row.columns().first());
+        let kind = first.map_or(InterimType::Null, |column| decode::interim(column.column_type()));
+        let extremes: [String; 2] = found.first().map(texts).unwrap_or_default();
+        Ok((KeyType::of(column, kind)?, extremes.map(|text| Some(text).filter(|text| !text.is_empty()))))
+    }
+
+    async fn partitions(
+        &self,
+        session: &mut Session,
+        table: Option<&TableName>,
+        _: &[String],
+        most: usize,
+        meter: &Meter,
+    ) -> Result<Partitions> {
+        let whole = Partitions::Conditions(Vec::new());
+        let Some(table) = table.filter(|_| most > 1) else { return Ok(whole) };
+        // Synapse has no $PARTITION.
+        let found =
+            if self.server.is_synapse { None } else { catalog::partition_number(session, table).await? };
+        let Some((number, count)) = found else {
+            meter.warn(format!("'{table}' has no partitions that can be read apart, so it was read whole."));
+            return Ok(whole);
+        };
+        Ok(Partitions::Conditions(conditions(&number, 0, count, false, most.min(count as usize), |cut| {
+            cut.to_string()
+        })))
+    }
+
+    fn statement(&self, query: String, columns: &[SourceColumn]) -> Statement {
+        let digits = |column: &SourceColumn| match column.kind {
+            InterimType::Decimal(Some(Digits { precision, scale })) => {
+                Some((column.name.clone(), (precision, scale)))
+            }
+            _ => None,
+        };
+        Statement { query, decimals: columns.iter().filter_map(digits).collect() }
+    }
+
+    /// A procedure may log its own failure, which a transaction around it would undo. So it gets
+    /// one only in a Copy, where its rows could otherwise be lost on their way to the sink.
+    async fn begin(&self, session: &mut Session, context: &Context) -> Result<bool> {
+        let wants_one =
+            self.action == Action::Writes || (self.action == Action::Calls && context.instance.is_some());
+        let begins = wants_one && !Engine::of(session).await?.is_warehouse();
+        if begins {
+            session.batch("BEGIN TRANSACTION").await?;
+        }
+        Ok(begins)
+    }
+
+    async fn prepare(
+        &self,
+        _: &mut Session,
+        _: &Context,
+        statement: Statement,
+    ) -> Result<(Statement, Effect)> {
+        Ok((statement, if self.action == Action::Reads { Effect::Reads } else { Effect::Writes }))
+    }
+
+    async fn fetch(
+        &self,
+        session: &mut Session,
+        statement: Statement,
+        reader: &mut RowReader<'_>,
+    ) -> Result<()> {
+        match (self.read_reply(session, statement, reader).await, &self.procedure) {
+            (Err(error), Some(procedure)) => Err(procedure.explain(session, error).await),
+            (result, _) => result,
+        }
+    }
+
+    async fn finish(&self, session: &mut Session, _: &Context, in_transaction: bool) -> Result<bool> {
+        if self.action != Action::Reads {
+            session.check_transactions(in_transaction.into(), "The query").await?;
+        }
+        Ok(in_transaction)
     }
 }

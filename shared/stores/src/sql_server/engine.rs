@@ -8,7 +8,7 @@ use super::encode;
 use super::session::Session;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Dialect {
+pub(super) enum Engine {
     SqlServer,
     Babelfish,
     /// A dedicated pool.
@@ -17,7 +17,7 @@ pub(super) enum Dialect {
     Fabric,
 }
 
-impl Dialect {
+impl Engine {
     /// The server is asked, since any type of linked service can lead to any of them.
     pub async fn of(session: &mut Session) -> Result<Self> {
         let rows =
@@ -76,7 +76,7 @@ impl Dialect {
 
     /// Starts an upsert into the table that `@P1` names. Two at once could each miss the other's new
     /// key, so they take turns. In a warehouse, the UPDATE locks the whole table.
-    pub fn take_turn(self) -> &'static str {
+    pub fn upsert_lock(self) -> &'static str {
         if self.is_warehouse() {
             return "";
         }

@@ -10,8 +10,8 @@ use gristmill_rows::{Cell, Digits, InterimType};
 use tiberius::{ColumnData, ColumnType, MetaDataColumn, TypeInfo, VarLenType};
 
 use super::decode::{self, DAYS_TO_1900};
-use super::dialect::Dialect;
-use super::encode::{self, Refusal};
+use super::encode::{self, Reason};
+use super::engine::Engine;
 use super::login::failure;
 use super::session::Session;
 
@@ -19,7 +19,7 @@ use super::session::Session;
 const MAX: usize = 0xffff;
 
 #[derive(Clone, Debug)]
-pub(super) struct Target {
+pub(super) struct TableColumn {
     pub name: String,
     pub kind: InterimType,
     storage: Storage,
@@ -28,7 +28,7 @@ pub(super) struct Target {
     /// False for a computed column or a `rowversion`.
     pub is_writable: bool,
     /// The fastest way for its values. `Bulk` needs tiberius to declare and send its type rightly.
-    pub route: Route,
+    pub method: LoadMethod,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -49,27 +49,27 @@ enum Storage {
 
 /// How a value can travel, from the fastest way to the slowest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Route {
+pub(super) enum LoadMethod {
     Bulk,
     /// By bulk load into a temporary table of plain types, and on from there.
     Staged,
     /// As a parameter of an INSERT.
-    Alone,
+    Insert,
 }
 
 /// `table` is quoted.
-pub(super) async fn describe(session: &mut Session, table: &str) -> Result<Vec<Target>> {
+pub(super) async fn describe(session: &mut Session, table: &str) -> Result<Vec<TableColumn>> {
     Ok(session
         .client()?
         .column_metadata(table, &["*"])
         .await
         .map_err(failure)?
         .iter()
-        .map(Target::new)
+        .map(TableColumn::new)
         .collect())
 }
 
-impl Target {
+impl TableColumn {
     fn new(column: &MetaDataColumn) -> Self {
         let (base, sql) = (column.base(), ColumnType::from(column.base().ty()));
         let mut kind = decode::interim(sql);
@@ -119,11 +119,11 @@ impl Target {
             is_nullable: base.is_nullable(),
             is_identity: base.is_identity(),
             is_writable: base.is_updateable() || base.is_identity(),
-            route: match (takes_bulk, kind) {
+            method: match (takes_bulk, kind) {
                 // Only a parameter keeps a variant's own type.
-                (_, InterimType::Mixed) => Route::Alone,
-                (true, _) => Route::Bulk,
-                (false, _) => Route::Staged,
+                (_, InterimType::Mixed) => LoadMethod::Insert,
+                (true, _) => LoadMethod::Bulk,
+                (false, _) => LoadMethod::Staged,
             },
         }
     }
@@ -138,32 +138,32 @@ impl Target {
     }
 
     /// The type of its column in a staging table, if a value may need one.
-    pub fn staged_type(&self, dialect: Dialect) -> String {
+    pub fn staged_type(&self, engine: Engine) -> String {
         match (self.storage, self.kind) {
             (Storage::DateTime | Storage::SmallDateTime, _) => "datetime".to_owned(),
             (Storage::Clock(scale), InterimType::DateTime) => format!("datetime2({scale})"),
             // tiberius declares every time as time(7), which Fabric lacks.
-            (_, InterimType::TimeSpan) if dialect == Dialect::Fabric => {
-                dialect.column_type(InterimType::DateTime)
+            (_, InterimType::TimeSpan) if engine == Engine::Fabric => {
+                engine.column_type(InterimType::DateTime)
             }
-            _ => dialect.column_type(self.kind),
+            _ => engine.column_type(self.kind),
         }
     }
 
     pub fn may_be_staged(&self) -> bool {
-        self.route == Route::Staged || matches!(self.storage, Storage::CodePage(..))
+        self.method == LoadMethod::Staged || matches!(self.storage, Storage::CodePage(..))
     }
 
-    pub fn route(&self, cell: Cell) -> Route {
+    pub fn method(&self, cell: Cell) -> LoadMethod {
         match cell {
-            _ if self.route == Route::Alone => Route::Alone,
-            Cell::String(text) if text.len() * 2 > MAX => Route::Alone,
-            Cell::Bytes(bytes) if bytes.len() > MAX => Route::Alone,
+            _ if self.method == LoadMethod::Insert => LoadMethod::Insert,
+            Cell::String(text) if text.len() * 2 > MAX => LoadMethod::Insert,
+            Cell::Bytes(bytes) if bytes.len() > MAX => LoadMethod::Insert,
             // tiberius declares no collation, so the server could take the bytes for another code page.
             Cell::String(text) if matches!(self.storage, Storage::CodePage(..)) && !text.is_ascii() => {
-                Route::Staged
+                LoadMethod::Staged
             }
-            _ => self.route,
+            _ => self.method,
         }
     }
 
@@ -175,7 +175,7 @@ impl Target {
     }
 
     /// `cell` has its `kind`. `lossy` is set if a time loses decimals.
-    pub fn encode<'a>(&self, cell: Cell<'a>, lossy: &mut bool) -> Result<ColumnData<'a>, Refusal> {
+    pub fn encode<'a>(&self, cell: Cell<'a>, lossy: &mut bool) -> Result<ColumnData<'a>, Reason> {
         let fits = |length: usize, room: usize, unit: &str| match length <= room {
             true => Ok(()),
             false => {

@@ -2,15 +2,31 @@
 
 use gristmill_connector_api::{Error, Result};
 use gristmill_definitions::Properties;
+use gristmill_definitions::description::{Kind, Setting};
 use gristmill_expression::time::{Culture, DateTime};
 use gristmill_rows::InterimType;
 
 /// Where a query takes a range's condition. Microsoft's articles have used both.
 const RANGE_HOOKS: [&str; 2] = ["?AdfDynamicRangePartitionCondition", "?DfDynamicRangePartitionCondition"];
-pub const TABLE_HOOK: &str = "?AdfTabularPartitionName";
+pub(super) const TABLE_HOOK: &str = "?AdfTabularPartitionName";
+pub const EVERY_ROW: &str = "1 = 1";
+
+pub(super) const SETTINGS: &[Setting] = &[
+    Setting::text(
+        "partitionColumnName",
+        "An integer or a date to divide by. Without it, the primary key's first column.",
+    ),
+    Setting::text("partitionLowerBound", "Where the ranges start. Rows below it are copied too."),
+    Setting::text("partitionUpperBound", "Where the ranges end. Rows above it are copied too."),
+    Setting::new(
+        "partitionNames",
+        Kind::List(&Kind::Text),
+        "The physical partitions to read, where each is a table.",
+    ),
+];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Partitioning {
+pub(super) enum Partitioning {
     /// These, or all if there are none.
     Physical(Vec<String>),
     Range {
@@ -70,24 +86,24 @@ impl Partitioning {
     }
 }
 
-pub fn refuse(message: impl Into<String>) -> Error {
+pub fn invalid_partitioning(message: impl Into<String>) -> Error {
     Error::user("InvalidPartitionSettings", message)
 }
 
 /// What a partition column's values are. Each has a position: the integer, or its ticks in UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Axis {
+pub enum KeyType {
     Integer,
     Time,
 }
 
-impl Axis {
+impl KeyType {
     pub fn of(column: &str, kind: InterimType) -> Result<Self> {
-        use InterimType as Kind;
+        use InterimType as Type;
         match kind {
-            Kind::Byte | Kind::Int16 | Kind::Int32 | Kind::Int64 => Ok(Self::Integer),
-            Kind::Date | Kind::DateTime | Kind::DateTimeOffset => Ok(Self::Time),
-            _ => Err(refuse(format!(
+            Type::Byte | Type::Int16 | Type::Int32 | Type::Int64 => Ok(Self::Integer),
+            Type::Date | Type::DateTime | Type::DateTimeOffset => Ok(Self::Time),
+            _ => Err(invalid_partitioning(format!(
                 "'{column}' is neither an integer nor a date. Choose another 'partitionColumnName'."
             ))),
         }
@@ -102,12 +118,12 @@ impl Axis {
 
     /// The position of a bound that is `stated`, or else of the extreme that was `found`. Any cut
     /// is right, so an extreme that cannot be read, such as infinity, only costs balance.
-    pub fn bound(self, column: &str, stated: Option<&str>, found: Option<String>) -> Result<i64> {
+    pub(super) fn bound(self, column: &str, stated: Option<&str>, found: Option<&str>) -> Result<i64> {
         match stated {
-            Some(text) => self
-                .position(text)
-                .ok_or_else(|| refuse(format!("The partition bound '{text}' is no value of '{column}'."))),
-            None => Ok(found.and_then(|text| self.position(&text)).unwrap_or(0)),
+            Some(text) => self.position(text).ok_or_else(|| {
+                invalid_partitioning(format!("The partition bound '{text}' is no value of '{column}'."))
+            }),
+            None => Ok(found.and_then(|text| self.position(text)).unwrap_or(0)),
         }
     }
 }
@@ -136,7 +152,7 @@ pub fn conditions(
     };
     let mut cuts: Vec<String> = (1..most).map(|index| literal(cut(index) as i64)).collect();
     cuts.dedup();
-    let (Some(first), Some(last)) = (cuts.first(), cuts.last()) else { return vec!["1 = 1".to_owned()] };
+    let (Some(first), Some(last)) = (cuts.first(), cuts.last()) else { return vec![EVERY_ROW.to_owned()] };
     let between = cuts.windows(2).map(|ends| format!("{column} > {} AND {column} <= {}", ends[0], ends[1]));
     [format!("{column} <= {first} OR {column} IS NULL")]
         .into_iter()

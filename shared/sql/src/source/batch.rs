@@ -1,13 +1,13 @@
 //! Gathers a query's rows into batches.
 
-use gristmill_connector_api::{Error, Meter, Piece, Result};
+use gristmill_connector_api::{Error, ErrorKind, Meter, Piece, Result};
 use gristmill_rows::{
     BATCH_BYTES, BATCH_ROWS, Cell, ColumnBuilder, InterimType, Layout, Origin, RejectedRow, RowError,
     RowPlace, Rows, Unit, assemble,
 };
 use tokio::sync::mpsc::Sender;
 
-pub struct Batcher {
+pub(super) struct Batcher {
     /// The table, or "the query".
     name: String,
     columns: Vec<(String, InterimType)>,
@@ -17,11 +17,10 @@ pub struct Batcher {
     bytes: usize,
     /// Of the last row.
     pub position: u64,
-    /// Whether the store's times have six decimals, so that a sink need not make room for seven.
-    pub in_microseconds: bool,
+    in_microseconds: bool,
 }
 
-pub fn refuse_twins<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
+pub fn refuse_duplicate_names<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = std::collections::HashSet::new();
     names.into_iter().find(|name| !seen.insert(*name)).map_or(Ok(()), |name| {
         let message = format!("The query has two columns named '{name}'. Rename one with AS.");
@@ -29,8 +28,14 @@ pub fn refuse_twins<'a>(names: impl Iterator<Item = &'a str>) -> Result<()> {
     })
 }
 
+pub(crate) async fn send(output: &Sender<Piece>, piece: Piece) -> Result<()> {
+    let unwanted =
+        || Error::system("Cancelled", "The rows are no longer wanted.").with_kind(ErrorKind::Cancelled);
+    output.send(piece).await.map_err(|_| unwanted())
+}
+
 impl Batcher {
-    pub fn new(name: &str, columns: Vec<(String, InterimType)>) -> Self {
+    pub fn new(name: &str, columns: Vec<(String, InterimType)>, in_microseconds: bool) -> Self {
         Self {
             name: name.to_owned(),
             builders: columns.iter().map(|(_, kind)| ColumnBuilder::new(*kind)).collect(),
@@ -39,7 +44,7 @@ impl Batcher {
             rejected: Vec::new(),
             bytes: 0,
             position: 0,
-            in_microseconds: false,
+            in_microseconds,
         }
     }
 
@@ -68,25 +73,26 @@ impl Batcher {
         Ok(())
     }
 
-    /// Sends what it holds, even if that is only the columns.
-    pub async fn send(&mut self, output: &Sender<Piece>, meter: &Meter) -> Result<()> {
+    /// Leaves it empty.
+    pub fn take_rows(&mut self) -> Result<Rows> {
         let next = Self {
             position: self.position,
-            in_microseconds: self.in_microseconds,
-            ..Self::new(&self.name, self.columns.clone())
+            ..Self::new(&self.name, self.columns.clone(), self.in_microseconds)
         };
-        let Self { name, columns, builders, positions, rejected, bytes, .. } = std::mem::replace(self, next);
-        meter.add_bytes(bytes as u64);
+        let Self { name, columns, builders, positions, .. } = std::mem::replace(self, next);
         let arrays = builders.into_iter().zip(columns).map(|(builder, (name, _))| builder.finish(name));
         let batch = assemble(arrays, positions.len())?;
         let rows =
             Rows { layout: Layout::Columns, batch, origin: Origin { name, unit: Unit::Row, positions } };
-        let send = async |piece| {
-            output.send(piece).await.map_err(|_| Error::system("Cancelled", "The rows are no longer wanted."))
-        };
-        if !rejected.is_empty() {
-            send(Piece::Rejected(rejected)).await?;
+        Ok(if self.in_microseconds { rows.in_microseconds()? } else { rows })
+    }
+
+    /// Sends what it holds, even if that is only the columns.
+    pub async fn send(&mut self, output: &Sender<Piece>, meter: &Meter) -> Result<()> {
+        meter.add_bytes(self.bytes as u64);
+        if !self.rejected.is_empty() {
+            send(output, Piece::Rejected(std::mem::take(&mut self.rejected))).await?;
         }
-        send(Piece::Rows(if self.in_microseconds { rows.in_microseconds()? } else { rows })).await
+        send(output, Piece::Rows(self.take_rows()?)).await
     }
 }

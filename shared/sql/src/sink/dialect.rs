@@ -1,0 +1,174 @@
+//! What a database does for the sink. The caller applies `writeBatchTimeout` to each call.
+
+use std::ops::Range;
+
+use async_trait::async_trait;
+use gristmill_connector_api::{Context, Error, RejectLimit, Result};
+use gristmill_rows::{Column, InterimType};
+
+use super::SinkSettings;
+use crate::{Database, Session};
+
+#[async_trait]
+pub trait SinkDialect: Database {
+    type Loader: Loader<Session = Self::Session>;
+
+    fn transactions(&self, settings: &SinkSettings) -> Transactions;
+
+    /// Whether something other than an upsert needs all rows in their order.
+    fn needs_one_stream(&self) -> bool {
+        false
+    }
+
+    fn reject_limit(&self) -> Option<RejectLimit> {
+        None
+    }
+
+    /// Fails for what would fail every write, before `preCopyScript` does anything.
+    fn check(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether [`end_predecessors`](Self::end_predecessors) is worth a connection of its own.
+    const ENDS_PREDECESSORS: bool = false;
+
+    /// Ends the transactions that lost workers of this copy, or of one of its splits, have left open.
+    async fn end_predecessors(&self, _: &mut Self::Session, _: &Context, _split: Option<u32>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn run_pre_copy_script(&self, session: &mut Self::Session, script: &str) -> Result<()> {
+        session.run(script).await
+    }
+
+    /// Matches `incoming` with the table's columns, and first creates the table if the settings ask for
+    /// that. It is called again whenever the schema changes.
+    async fn loader(
+        &self,
+        session: &mut Self::Session,
+        context: &Context,
+        split: u32,
+        settings: &SinkSettings,
+        incoming: &[Column<'_>],
+    ) -> Result<Self::Loader>;
+}
+
+/// Writes batches of one schema. A transaction is `begin`, any number of `load`s, and `commit`.
+#[async_trait]
+pub trait Loader: Send + Sync {
+    type Session: Session;
+    /// A batch as the driver takes it.
+    type Records<'a>: Send + Sync;
+
+    /// For each incoming column, the interim type that it must be converted to.
+    fn kinds(&self) -> &[InterimType];
+
+    /// Encodes so many `rows` of those types, once for any number of loads. `earlier` rows came before them.
+    fn encode<'a>(
+        &self,
+        incoming: &'a [Column<'a>],
+        rows: usize,
+        earlier: usize,
+    ) -> Encoded<Self::Records<'a>>;
+
+    async fn begin(&self, session: &mut Self::Session) -> Result<()>;
+
+    /// Sends one or more records, and gives their size in bytes. Nothing lasts before `commit`.
+    async fn load(
+        &self,
+        session: &mut Self::Session,
+        records: &Self::Records<'_>,
+        range: Range<usize>,
+    ) -> Result<usize, Failure>;
+
+    /// Any failure but [`Failure::Other`] means that nothing was committed.
+    async fn commit(&self, session: &mut Self::Session) -> Result<(), Failure>;
+
+    /// Where `commit` may refuse a row: fails as it would, and keeps nothing.
+    async fn try_commit(&self, _session: &mut Self::Session) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    /// Undoes as much as [`Transactions::rollback`] says. The server may have done so already.
+    async fn roll_back(&self, session: &mut Self::Session) -> Result<()>;
+}
+
+/// How a sink's rows fall into transactions.
+#[derive(Clone, Copy, Debug)]
+pub struct Transactions {
+    /// The most rows in one. With `None`, each load is one.
+    pub most_rows: Option<usize>,
+    /// Whether each load is one in any case, as it must be where `commit` may refuse a row.
+    pub commits_each_load: bool,
+    /// Whether one may stay open while the next loader is made, and be committed by that one.
+    pub outlasts_loader: bool,
+    pub rollback: Rollback,
+}
+
+/// What is lost when the server refuses a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rollback {
+    /// Only that load, as with a savepoint.
+    Load,
+    Transaction,
+    /// Every failure of the loader is [`Failure::Other`].
+    Never,
+}
+
+pub struct Encoded<R> {
+    pub records: R,
+    /// For each record, its row in the batch.
+    pub rows: Vec<usize>,
+    /// The other rows, which the server would refuse or would not store exactly.
+    pub refused: Vec<(usize, Refusal)>,
+}
+
+/// Why the server has not taken some rows.
+#[derive(Debug)]
+pub enum Failure {
+    /// One of them is at fault: a bad value, or a broken constraint.
+    Refused(Refusal),
+    /// The server has undone the transaction, and may take the same one later.
+    Deadlock(Error),
+    Other(Error),
+}
+
+#[derive(Debug)]
+pub struct Refusal {
+    /// Its position among the incoming ones, if it is known.
+    pub column: Option<usize>,
+    pub error: Error,
+}
+
+impl Refusal {
+    pub fn of_value(column: usize, message: impl Into<String>) -> Self {
+        Self { column: Some(column), error: Error::user("TypeConversionFailure", message) }
+    }
+
+    pub fn lost_decimals(column: usize) -> Self {
+        let message = "The value has more decimals than its column holds. Widen the column, or set 'allowDataTruncation' to true.";
+        Self::of_value(column, message)
+    }
+
+    /// A null key equals nothing, so each repeat would add the row again.
+    pub fn null_key(column: usize) -> Self {
+        let message = "The upsert's key is null. Fill it, or choose other keys.";
+        Self { column: Some(column), error: Error::user("InvalidUpsertKeys", message) }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Other(error)
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Refused(Refusal { error, .. }) | Failure::Deadlock(error) | Failure::Other(error) => {
+                error
+            }
+        }
+    }
+}

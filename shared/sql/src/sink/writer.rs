@@ -1,0 +1,227 @@
+//! Writes one split: cuts its rows into transactions, and halves a load that is refused.
+
+use std::ops::Range;
+
+use futures::TryStreamExt;
+use gristmill_connector_api::columns::{convert, reject_bare};
+use gristmill_connector_api::{
+    Backoff, Context, Delivery, Error, ErrorKind, Fault, Piece, Pieces, Rejects, Result,
+};
+use gristmill_rows::{Column, RejectedRow, Rows};
+
+use super::{Encoded, Failure, Loader, Refusal, Rollback, SinkDialect, SqlSink, Transactions};
+use crate::Timeout;
+use crate::connection::keep_alive;
+
+const MOST_DEADLOCKS: u32 = 5;
+
+pub(super) struct SplitWriter<'a, D: SinkDialect> {
+    sink: &'a SqlSink<D>,
+    session: &'a mut D::Session,
+    context: &'a Context,
+    delivery: &'a Delivery,
+    timeout: Timeout,
+    transactions: Transactions,
+    /// What the open transaction holds, if there is one.
+    open: Option<Loaded>,
+    /// The rows of earlier batches.
+    earlier: usize,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Loaded {
+    rows: usize,
+    bytes: usize,
+}
+
+fn rejected(rows: &Rows, row: usize, Refusal { column, error }: Refusal) -> RejectedRow {
+    let column = column.map(|column| rows.batch.schema_ref().field(column).name().as_str());
+    rows.reject(row, column, error.code, error.message)
+}
+
+/// Unless the server has refused a commit, nobody knows its fate.
+fn in_commit(error: Error, rows: usize) -> Error {
+    if error.fault == Fault::User && error.kind != ErrorKind::TimedOut {
+        return error;
+    }
+    let message = format!("{} The last {rows} row(s) may have been committed.", error.message);
+    Error { message, fault: Fault::System, ..error }
+}
+
+impl<'a, D: SinkDialect> SplitWriter<'a, D> {
+    pub fn new(
+        sink: &'a SqlSink<D>,
+        session: &'a mut D::Session,
+        context: &'a Context,
+        delivery: &'a Delivery,
+    ) -> Self {
+        let mut transactions = sink.dialect.transactions(&sink.settings);
+        // A skipped row must not take those of earlier loads with it.
+        let skips = matches!(delivery.rejects, Rejects::Skip(_));
+        transactions.commits_each_load |=
+            transactions.most_rows.is_none() || (skips && transactions.rollback == Rollback::Transaction);
+        let timeout = sink.settings.timeout;
+        Self { sink, session, context, delivery, timeout, transactions, open: None, earlier: 0 }
+    }
+
+    pub async fn run(&mut self, mut pieces: Pieces) -> Result<()> {
+        let (SqlSink { dialect, settings }, context, delivery) = (self.sink, self.context, self.delivery);
+        let mut current = None;
+        while let Some(piece) =
+            keep_alive(self.session, &*context.supervisor, self.timeout, pieces.try_next()).await??
+        {
+            let Piece::Rows(rows) = piece else { continue };
+            if reject_bare(&rows, &delivery.rejects).await? {
+                continue;
+            }
+            let schema = rows.batch.schema();
+            let loader = match current.take() {
+                Some((known, loader)) if known == schema => loader,
+                previous => {
+                    if let Some((_, loader)) = previous.filter(|_| !self.transactions.outlasts_loader) {
+                        self.commit(&loader).await?;
+                    }
+                    let columns = Column::of(&rows.batch)?;
+                    let new = dialect.loader(self.session, context, delivery.split, settings, &columns);
+                    self.timeout.of(new).await?
+                }
+            };
+            let converted =
+                convert(&settings.conversion, rows, loader.kinds(), &context.meter, &delivery.rejects)
+                    .await?;
+            for rows in &converted {
+                self.write(&loader, rows).await?;
+            }
+            current = Some((schema, loader));
+        }
+        if let Some((_, loader)) = current {
+            self.commit(&loader).await?;
+        }
+        Ok(())
+    }
+
+    /// A load that is refused is halved until the bad row stands alone, so one bad row costs
+    /// about as much as sending its batch three times.
+    async fn write(&mut self, loader: &D::Loader, rows: &Rows) -> Result<()> {
+        let rejects = &self.delivery.rejects;
+        let columns = Column::of(&rows.batch)?;
+        let Encoded { records, rows: indexes, refused } = loader.encode(&columns, rows.len(), self.earlier);
+        self.earlier += rows.len();
+        for (row, refusal) in refused {
+            rejects.reject(rejected(rows, row, refusal)).await?;
+        }
+        let Transactions { most_rows, commits_each_load, rollback, .. } = self.transactions;
+        // Halving would commit the rows before the bad one, though their transaction has failed.
+        let only_locates = rollback == Rollback::Transaction && matches!(rejects, Rejects::Fail);
+        let mut waiting: Vec<_> = Some(0..indexes.len()).into_iter().filter(|all| !all.is_empty()).collect();
+        let mut deadlocks = 0;
+        while let Some(whole) = waiting.pop() {
+            let held = self.open.map_or(0, |open| open.rows);
+            let room = most_rows.map_or(usize::MAX, |most| most - held);
+            let range = whole.start..whole.start + whole.len().min(room);
+            waiting.extend(Some(range.end..whole.end).filter(|rest| !rest.is_empty()));
+
+            let mut outcome = self.load(loader, &records, range.clone()).await;
+            if outcome.is_ok() && (commits_each_load || range.len() == room) {
+                outcome = self.commit(loader).await;
+            }
+            match outcome {
+                Ok(()) => {}
+                Err(Failure::Deadlock(_)) if held == 0 && deadlocks < MOST_DEADLOCKS => {
+                    deadlocks += 1;
+                    self.roll_back(loader).await?;
+                    self.open = None;
+                    tokio::time::sleep(Backoff::STORE.pause(deadlocks)).await;
+                    waiting.push(range);
+                }
+                Err(Failure::Refused(Refusal { error, .. })) if only_locates => {
+                    return Err(match self.locate(loader, &records, range.clone()).await {
+                        Ok(Some((record, refusal))) => rejected(rows, indexes[record], refusal).error.into(),
+                        // It conflicts with an earlier row of the transaction that was rolled back.
+                        Ok(None) => {
+                            let (count, start) = (range.len(), rows.origin.place(indexes[range.start], None));
+                            let message = format!("Among the {count} rows from {start}: {}", error.message);
+                            Error { message, ..error }
+                        }
+                        Err(_) => error,
+                    });
+                }
+                Err(Failure::Refused(refusal)) => {
+                    self.roll_back(loader).await?;
+                    if range.len() == 1 {
+                        rejects.reject(rejected(rows, indexes[range.start], refusal)).await?;
+                    } else {
+                        let middle = range.start + range.len() / 2;
+                        waiting.extend([middle..range.end, range.start..middle]);
+                    }
+                }
+                Err(failure) => return Err(failure.into()),
+            }
+        }
+        Ok(())
+    }
+
+    /// Finds the record for which `range` was refused, as the end of its shortest start that is
+    /// refused too. It keeps nothing.
+    async fn locate(
+        &mut self,
+        loader: &D::Loader,
+        records: &<D::Loader as Loader>::Records<'_>,
+        range: Range<usize>,
+    ) -> Result<Option<(usize, Refusal)>> {
+        let (mut accepted, mut refused, mut found) = (range.start, range.end + 1, None);
+        self.roll_back(loader).await?;
+        while refused - accepted > 1 {
+            let end = (accepted + refused) / 2;
+            let mut outcome = self.load(loader, records, range.start..end).await;
+            if outcome.is_ok() {
+                outcome = self.timeout.around(loader.try_commit(self.session)).await?;
+            }
+            match outcome {
+                Ok(()) => accepted = end,
+                Err(Failure::Refused(refusal)) => (refused, found) = (end, Some((end - 1, refusal))),
+                Err(failure) => return Err(failure.into()),
+            }
+            self.roll_back(loader).await?;
+        }
+        Ok(found)
+    }
+
+    async fn load(
+        &mut self,
+        loader: &D::Loader,
+        records: &<D::Loader as Loader>::Records<'_>,
+        range: Range<usize>,
+    ) -> Result<(), Failure> {
+        if self.open.is_none() {
+            self.timeout.of(loader.begin(self.session)).await?;
+        }
+        let (open, rows) = (self.open.get_or_insert_default(), range.len());
+        open.bytes += self.timeout.around(loader.load(self.session, records, range)).await??;
+        open.rows += rows;
+        Ok(())
+    }
+
+    async fn roll_back(&mut self, loader: &D::Loader) -> Result<()> {
+        if self.transactions.rollback != Rollback::Load {
+            self.open = None;
+        }
+        self.timeout.of(loader.roll_back(self.session)).await
+    }
+
+    /// Only what the server has confirmed is counted, so after any failure the count is a lower bound.
+    async fn commit(&mut self, loader: &D::Loader) -> Result<(), Failure> {
+        let Some(Loaded { rows, bytes }) = self.open.take() else { return Ok(()) };
+        match self.timeout.around(loader.commit(self.session)).await {
+            Ok(Ok(())) => {
+                self.context.meter.add_rows(rows as u64);
+                self.context.meter.add_bytes(bytes as u64);
+                Ok(())
+            }
+            Err(error) | Ok(Err(Failure::Other(error))) => Err(in_commit(error, rows).into()),
+            // Earlier loads have gone with it, and cannot be sent again.
+            Ok(Err(failure)) if !self.transactions.commits_each_load => Err(Failure::Other(failure.into())),
+            Ok(Err(failure)) => Err(failure),
+        }
+    }
+}
