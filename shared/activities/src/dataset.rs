@@ -20,7 +20,7 @@ const CONNECTION_LIMIT: Setting =
 
 pub(crate) const CONNECTIONS: &[Setting] = &[
     CONNECTION_LIMIT,
-    Setting::object("storeSettings", "How a store of files is read or written.", &[&[CONNECTION_LIMIT], &[]]),
+    Setting::object("storeSettings", "How a store of files is read or written.", &[&[CONNECTION_LIMIT]]),
 ];
 
 /// What any source or sink may have.

@@ -57,9 +57,8 @@ impl Opened {
     }
 
     fn undescribed(&self) -> Option<&String> {
-        let is_whole = !self.described.is_empty() && self.described.iter().all(|group| !group.is_empty());
         let is_described = |key: &str| self.settings().any(|setting| same_name(setting.name, key));
-        self.asked.iter().find(|key| is_whole && !key.is_empty() && !is_described(key))
+        self.asked.iter().find(|key| !self.described.is_empty() && !key.is_empty() && !is_described(key))
     }
 }
 
