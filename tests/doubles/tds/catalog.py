@@ -115,7 +115,7 @@ class Conduct:
     ignore_logins: int = 0
     # It offers TLS, and hangs up on the handshake.
     break_tls: bool = False
-    # As a gateway, it sends logins to this instance of its own host, and takes only that whole name.
+    # As a gateway, it sends logins to this instance of its own host, and takes only that name.
     instance: str = ""
     # It ends a connection that has had no request for so long.
     idle_seconds: float | None = None

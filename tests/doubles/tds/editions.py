@@ -16,7 +16,8 @@ def check_type(kind: Type) -> None:
 
 
 def check_table(edition: int, name: syntax.Name, storage: str) -> None:
-    if storage and storage not in {SYNAPSE: "HEAP DISTRIBUTION", FABRIC: "DISTRIBUTION"}.get(edition, ""):
+    known = {SYNAPSE: "HEAP DISTRIBUTION", FABRIC: "DISTRIBUTION"}.get(edition, "")
+    if storage and storage not in known:
         raise SqlError(102, f"Incorrect syntax near '{storage}'.", Reach.BATCH)
     if edition == FABRIC and name.name.startswith("#") and not storage:
         message = "The object is not supported in distributed processing mode."
@@ -26,7 +27,9 @@ def check_table(edition: int, name: syntax.Name, storage: str) -> None:
 def check(edition: int, statement: syntax.Statement) -> None:
     is_warehouse = edition in (SYNAPSE, FABRIC)
     match statement:
-        case syntax.Insert(rows=syntax.Query([first, *_], [_, *_])) if is_warehouse and not first.top:
+        case syntax.Insert(rows=syntax.Query([first, *_], [_, *_])) if (
+            is_warehouse and not first.top
+        ):
             raise SqlError(104381, "The ORDER BY clause is invalid in INSERT SELECT.", Reach.BATCH)
         case syntax.Execute(name) if is_warehouse and name.name.lower() == "sp_getapplock":
             raise SqlError(2812, f"Could not find stored procedure '{name}'.")

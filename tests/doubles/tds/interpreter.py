@@ -262,8 +262,8 @@ class Interpreter:
                 self.result(analysis.DESCRIPTION, analysis.describe(session, arguments))
                 return 0
             case "dbo" | "sys", "sp_getapplock":
-                texts = {argument.name.lower(): argument.value for argument in arguments}
-                match texts.get("@resource"), texts.get("@lockmode"):
+                named = {argument.name.lower(): argument.value for argument in arguments}
+                match named.get("@resource"), named.get("@lockmode"):
                     case Variable(_, str(resource)), Variable(_, "Exclusive"):
                         return session.take_application_lock(f"{database.name} {resource}")
                 raise unsupported("application locks other than exclusive ones")
