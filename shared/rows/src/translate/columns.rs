@@ -8,6 +8,7 @@ use gristmill_definitions::alternatives;
 use gristmill_expression::{same_name, suggest};
 
 use super::evidence::{self, Purpose, Questions, holds_text};
+use super::misspelling::{is_misspelling, misspelt};
 use super::retyping::Retyping;
 use super::{Added, Mapped, Mapping, MappingError, Selector, Translator, Typing};
 use crate::batch::{Rows, assemble};
@@ -93,6 +94,11 @@ impl Translator {
             let others = alike.filter(|(_, known)| is_unmapped(known)).map(|(index, _)| index);
             return Ok(match exact.into_iter().chain(others).collect::<Vec<_>>()[..] {
                 [] => {
+                    if let Some(meant) =
+                        names().find(|known| is_unmapped(known) && is_misspelling(name, known))
+                    {
+                        return Err(misspelt(rows, name, meant));
+                    }
                     warnings.extend(suggest(name, names().filter(|known| is_unmapped(known))).map(|meant| {
                         format!("Rows without the mapped column '{name}' give null. Did you mean '{meant}'?")
                     }));

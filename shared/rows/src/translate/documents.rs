@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use gristmill_definitions::alternatives;
-use gristmill_expression::suggest;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::members::Members;
+use super::misspelling::{is_misspelling, misspelt};
 use super::path::{Path, Step};
 use super::{Added, Mapped, Mapping, MappingError, Selector, Translator};
 use crate::batch::{Layout, Origin, Rows, assemble};
@@ -124,29 +124,13 @@ impl Translator {
             }
             Selector::Ordinal(_) | Selector::Nothing => return None,
         };
-        let letters = |name: &str| {
-            let mut letters: Vec<_> = name.to_lowercase().chars().filter(|c| c.is_alphabetic()).collect();
-            letters.sort_unstable();
-            letters
-        };
-        // A letter is dropped, added or swapped. `line2` beside `line1`, or `date` beside `data`, is another name.
-        let is_slip = |other: &str| {
-            let (ours, theirs) = (letters(name), letters(other));
-            let digits = |name: &str| name.replace(|c: char| !c.is_numeric(), "");
-            digits(name) == digits(other)
-                && theirs.len() > 3
-                && (ours == theirs || ours.len().abs_diff(theirs.len()) == 1)
-        };
         let is_mapped = |value: &Value| {
             self.mappings
                 .iter()
                 .filter_map(|other| find(other, record, element))
                 .any(|own| std::ptr::eq(own, value))
         };
-        let others = parent
-            .as_object()?
-            .iter()
-            .filter(|(other, _)| is_slip(other) && suggest(name, [other.as_str()]).is_some());
+        let others = parent.as_object()?.iter().filter(|(other, _)| is_misspelling(name, other));
         others.into_iter().find(|(_, value)| !is_mapped(value)).map(|(other, _)| other.as_str())
     }
 
@@ -154,13 +138,8 @@ impl Translator {
     fn check_spelling(&self, mapping: &Mapping, record: &Value, rows: &Rows) -> Result<(), MappingError> {
         let collection = self.collection.as_ref().and_then(|path| path.find(record));
         let element = collection.map_or(record, |collection| collection.get(0).unwrap_or(collection));
-        self.misspelt(mapping, record, element).map_or(Ok(()), |other| {
-            Err(MappingError::NoSuchColumn {
-                origin: rows.origin.name.clone(),
-                column: mapping.label.clone(),
-                hint: format!("Did you mean '{other}'? If they are two columns, map that one too."),
-            })
-        })
+        self.misspelt(mapping, record, element)
+            .map_or(Ok(()), |other| Err(misspelt(rows, &mapping.label, other)))
     }
 
     /// The record at `row` with its additional columns, or `None` once it has been rejected.

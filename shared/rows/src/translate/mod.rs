@@ -9,6 +9,7 @@ mod description;
 mod documents;
 mod evidence;
 mod members;
+mod misspelling;
 mod path;
 mod repeats;
 mod retyping;

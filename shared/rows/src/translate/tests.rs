@@ -79,9 +79,18 @@ fn every_form_of_mapping_renames_and_drops() {
 
 #[test]
 fn a_missing_column_is_an_error_unless_the_source_is_schemaless() {
-    let (settings, records) = (json!({"columnMappings": "nmae: n"}), json!([{"name": "x"}]));
-    assert!(translate(TEXT, settings.clone(), records.clone()).ends_with("Did you mean 'name'?"));
+    let (settings, records) = (json!({"columnMappings": "line2: n"}), json!([{"line1": "x"}]));
+    assert!(translate(TEXT, settings.clone(), records.clone()).ends_with("Did you mean 'line1'?"));
     assert_eq!(translate(SCHEMALESS, settings, records), r#"{"n":null}"#);
+}
+
+#[test]
+fn a_misspelt_column_is_an_error_even_if_the_source_is_schemaless() {
+    let records = json!([{"name": "x"}]);
+    let failure = translate(SCHEMALESS, json!({"columnMappings": "nmae: n"}), records.clone());
+    assert!(failure.contains("Did you mean 'name'?"), "{failure}");
+    let both = json!({"columnMappings": "nmae: n, name: m"});
+    assert_eq!(translate(SCHEMALESS, both, records), r#"{"n":null,"m":"x"}"#);
 }
 
 #[test]
