@@ -219,10 +219,12 @@ impl StorageAccount {
 
 #[cfg(test)]
 mod tests {
+    use gristmill_credentials::IDENTITY_SETTINGS;
     use gristmill_definitions::{Document, Inspection, Problem, ResolvedLinkedService, Severity, deferred};
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::azure_storage::description::{ACCOUNT, CONNECTION_STRING};
 
     fn read(properties: Value) -> (StorageAccount, Vec<Problem>) {
         let resolved = ResolvedLinkedService {
@@ -232,8 +234,9 @@ mod tests {
             base_folder: ".".into(),
         };
         let inspection = Inspection::new();
-        let account =
-            StorageAccount::from_settings(&LinkedService::open(&inspection, &resolved), Service::Blob);
+        let store = LinkedService::open(&inspection, &resolved);
+        store.type_properties.describe(&[&[CONNECTION_STRING], ACCOUNT, IDENTITY_SETTINGS]);
+        let account = StorageAccount::from_settings(&store, Service::Blob);
         (account, inspection.finish())
     }
 
