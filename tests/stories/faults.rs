@@ -22,10 +22,17 @@ const WORKERS: [&str; 5] = [
 ];
 
 /// Each read has its own number, which is in its rows, and in `reads` if it came to its end.
-const SOURCE: &str = "create sequence numbers; create table reads (run text, step text, number bigint);
-    create function read(run text, step text, count int) returns table (id int, number bigint) language plpgsql as $$
-    declare own bigint := nextval('numbers'); begin
-        perform pg_sleep(0.5); insert into reads values (run, step, own);
+/// It notes that over another connection, since a source that writes is never repeated.
+const SOURCE: &str = "create extension dblink;
+    create sequence numbers; create table reads (run text, step text, number bigint);
+    create function read(run text, step text, count int) returns table (id int, number bigint) stable language plpgsql as $$
+    declare
+        notes text := format('host=127.0.0.1 port=%s user=mill password=flour;power dbname=%s sslmode=disable',
+            inet_server_port(), current_database());
+        own bigint := (select n from dblink(notes, 'select nextval(''numbers'')') as next(n bigint));
+    begin
+        perform pg_sleep(0.5);
+        perform dblink_exec(notes, format('insert into reads values (%L, %L, %s)', run, step, own));
         return query select generate_series(1, count), own; end $$";
 
 /// Notes each change to an activity run that had ended.
