@@ -122,10 +122,16 @@ fn a_damaged_column_fails_only_the_copy_that_maps_it() {
     copy["source"] = json!({"additionalColumns": [{"name": "again", "value": "$$COLUMN:tag"}]});
     factory.copy(copy).run().succeeded();
     assert_eq!(factory.json_lines("out.json"), json!([{"id": 7, "again": "x"}]));
+}
+
+#[test]
+fn the_error_for_a_missing_column_lists_the_unmapped_ones_too() {
+    let factory = from_parquet("in.parquet");
+    pyarrow(&factory, "rows", "in.parquet", json!([{"unmapped": 1, "tag": "x"}]));
     factory
         .copy(mapping(&[("tag", "tag"), ("zzzzzz", "z")]))
         .run()
-        .failed_with(&["no column 'zzzzzz'", "bad"]);
+        .failed_with(&["no column 'zzzzzz'", "unmapped"]);
 }
 
 #[test]
