@@ -4,6 +4,9 @@
 //! no store ends as a `Control` for the control plane. Any other also reads its `Work` into what a
 //! worker runs, for `validate` and for a run alike. The other modules hold what several share.
 
+// An activity that the registry does not list is dead code.
+#![deny(dead_code)]
+
 mod append_variable;
 mod azure_function;
 pub mod copy;

@@ -10,17 +10,31 @@ use gristmill_rows::{Projection, RejectedRow, Rows};
 use crate::compression::Output;
 use crate::input::Input;
 
+/// A format as the registry lists it.
+pub(crate) struct Format {
+    pub description: &'static FormatDescription,
+    pub files: &'static dyn FileFormat,
+    pub writable: Option<&'static dyn WritableFormat>,
+}
+
+impl Format {
+    /// Formats are statics, so these assertions stop the build.
+    pub const fn new(
+        description: &'static FormatDescription,
+        files: &'static dyn FileFormat,
+        writable: Option<&'static dyn WritableFormat>,
+    ) -> Self {
+        assert!(!description.help.is_empty(), "a format needs a line of help");
+        assert!(description.source.is_some(), "every format is read, so it needs a `source`");
+        assert!(description.sink.is_some() == writable.is_some(), "`sink` and a writer go together");
+        Self { description, files, writable }
+    }
+}
+
 /// Its methods do no I/O, and report every problem through the [`FormatSettings`]. Compression,
 /// archives and the names of files are the caller's.
 pub(crate) trait FileFormat: Sync {
-    fn description(&self) -> &'static FormatDescription;
-
     fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader>;
-
-    /// Present if its description has a `sink`.
-    fn as_writable(&self) -> Option<&dyn WritableFormat> {
-        None
-    }
 
     /// Those that tell its files from any other's, with their dots.
     fn extensions(&self) -> &'static [&'static str] {

@@ -42,9 +42,9 @@ impl ReadFormat {
         let as_folder = ["preserveZipFileNameAsFolder", "preserveCompressionFileNameAsFolder"]
             .map(|key| archives.is_on(key));
         let found = DatasetFormat::of(dataset)?;
-        let format = found.format;
+        let format = found.format.files;
         Some(Self {
-            reader: format.reader(&found.settings(source, format.description().source)),
+            reader: format.reader(&found.settings(source, found.format.description.source)),
             codec: Compression::around(format, dataset).codec,
             archive_as_folder: !as_folder.contains(&false),
             is_columnar: format.is_columnar(),

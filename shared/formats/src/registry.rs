@@ -4,23 +4,22 @@ use gristmill_connector_api::Dataset;
 use gristmill_definitions::description::{FormatDescription, Settings, is_among};
 use gristmill_definitions::{Properties, same_name};
 
-use crate::format::{FileFormat, FormatSettings, WritableFormat};
+use crate::format::{Format, FormatSettings, WritableFormat};
 use crate::settings::LEGACY_FORMAT;
-use crate::{binary, delimited, json, parquet};
 
-pub(crate) static FORMATS: &[&dyn FileFormat] =
-    &[&delimited::DelimitedText, &json::Json, &parquet::Parquet, &binary::Binary];
+pub(crate) static FORMATS: &[&Format] =
+    &[&crate::delimited::FORMAT, &crate::json::FORMAT, &crate::parquet::FORMAT, &crate::binary::FORMAT];
 
 /// That of a legacy dataset which names none.
-static DEFAULT: &dyn FileFormat = &binary::Binary;
+static DEFAULT: &Format = &crate::binary::FORMAT;
 
 pub fn descriptions() -> Vec<&'static FormatDescription> {
-    FORMATS.iter().map(|format| format.description()).collect()
+    FORMATS.iter().map(|format| format.description).collect()
 }
 
 /// The `type`s of the datasets that are named after their format. A legacy one is named after its store.
 pub fn dataset_types() -> Vec<&'static str> {
-    FORMATS.iter().map(|format| format.description().dataset_type).collect()
+    FORMATS.iter().map(|format| format.description.dataset_type).collect()
 }
 
 pub fn is_dataset_type(kind: &str) -> bool {
@@ -37,7 +36,7 @@ fn listed(name: impl Fn(&FormatDescription) -> Option<&'static str>) -> String {
 
 /// A dataset's format: by its own `type`, or by the `format` of a legacy dataset.
 pub(crate) struct DatasetFormat<'a> {
-    pub format: &'static dyn FileFormat,
+    pub format: &'static Format,
     dataset: &'a Dataset<'a>,
     is_legacy: bool,
 }
@@ -45,17 +44,17 @@ pub(crate) struct DatasetFormat<'a> {
 impl<'a> DatasetFormat<'a> {
     /// `None` comes with a problem, unless the format is deferred.
     pub fn of(dataset: &'a Dataset<'a>) -> Option<Self> {
-        let named = FORMATS.iter().find(|format| same_name(format.description().dataset_type, dataset.kind));
+        let named = FORMATS.iter().find(|format| same_name(format.description.dataset_type, dataset.kind));
         let format = named.copied().or_else(|| legacy_format(&dataset.type_properties))?;
-        let (description, is_legacy) = (format.description(), named.is_none());
+        let (description, is_legacy) = (format.description, named.is_none());
         dataset.type_properties.describe(if is_legacy { description.legacy } else { description.dataset });
         Some(Self { format, dataset, is_legacy })
     }
 
     /// `None` comes with a problem.
     pub fn writable(&self) -> Option<&'static dyn WritableFormat> {
-        self.format.as_writable().or_else(|| {
-            let name = self.format.description().dataset_type;
+        self.format.writable.or_else(|| {
+            let name = self.format.description.dataset_type;
             let known = listed(|format| format.sink.map(|_| format.dataset_type));
             let message = format!("Gristmill reads {name}, and does not write it. It writes {known}.");
             self.dataset.properties.unsupported("type", message);
@@ -77,13 +76,13 @@ impl<'a> DatasetFormat<'a> {
     }
 }
 
-fn legacy_format(type_properties: &Properties) -> Option<&'static dyn FileFormat> {
+fn legacy_format(type_properties: &Properties) -> Option<&'static Format> {
     let properties = type_properties.describe(&[LEGACY_FORMAT]).object("format");
     if properties.is_absent() {
         return Some(DEFAULT);
     }
     let written = properties.text("type").unwrap_or_default();
-    let is_named = |format: &&dyn FileFormat| is_among(format.description().legacy_type.as_slice(), &written);
+    let is_named = |format: &&Format| is_among(format.description.legacy_type.as_slice(), &written);
     FORMATS.iter().copied().find(is_named).or_else(|| {
         let known = listed(|format| format.legacy_type);
         properties.unsupported("type", format!("Gristmill does not support '{written}'. It has {known}."));
@@ -94,23 +93,11 @@ fn legacy_format(type_properties: &Properties) -> Option<&'static dyn FileFormat
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use gristmill_definitions::Inspection;
     use serde_json::json;
 
     use super::*;
-    use crate::format::FormatReader;
     use crate::tests::resolved;
-
-    #[test]
-    fn each_format_does_what_its_description_says() {
-        for format in FORMATS {
-            let description = format.description();
-            assert!(description.source.is_some() && description.help.ends_with('.'));
-            assert_eq!(description.sink.is_some(), format.as_writable().is_some(), "{description:?}");
-        }
-    }
 
     #[test]
     fn an_unknown_legacy_format_is_told_the_known_ones() {
@@ -121,28 +108,20 @@ mod tests {
 
     #[test]
     fn a_format_that_is_only_read_is_refused_as_a_sink() {
-        struct ReadOnly;
-        impl FileFormat for ReadOnly {
-            fn description(&self) -> &'static FormatDescription {
-                &FormatDescription {
-                    dataset_type: "Scroll",
-                    legacy_type: None,
-                    help: "",
-                    dataset: &[],
-                    legacy: &[],
-                    source: Some(&[]),
-                    sink: None,
-                }
-            }
-
-            fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
-                DEFAULT.reader(settings)
-            }
-        }
+        static SCROLL: FormatDescription = FormatDescription {
+            dataset_type: "Scroll",
+            legacy_type: None,
+            help: "Rolls of text.",
+            dataset: &[],
+            legacy: &[],
+            source: Some(&[]),
+            sink: None,
+        };
+        static READ_ONLY: Format = Format::new(&SCROLL, DEFAULT.files, None);
         let (inspection, resolved) = (Inspection::new(), resolved("Scroll", &json!({})));
         let dataset = Dataset::open(&inspection, &resolved);
         assert!(
-            DatasetFormat { format: &ReadOnly, dataset: &dataset, is_legacy: false }.writable().is_none()
+            DatasetFormat { format: &READ_ONLY, dataset: &dataset, is_legacy: false }.writable().is_none()
         );
         let message = "Gristmill reads Scroll, and does not write it. It writes DelimitedText, Json,";
         assert!(inspection.finish()[0].message.starts_with(message));

@@ -44,9 +44,9 @@ impl WriteFormat {
     pub fn from_settings(dataset: &Dataset, sink: &Properties) -> Option<Self> {
         sink.describe(&[settings::SINK]).object("formatSettings");
         let found = DatasetFormat::of(dataset)?;
-        let (writable, settings) = (found.writable()?, found.settings(sink, found.format.description().sink));
+        let (writable, settings) = (found.writable()?, found.settings(sink, found.format.description.sink));
         let mut format = Self::plain(writable, writable.writer(&settings));
-        format.compression = Compression::around(found.format, dataset);
+        format.compression = Compression::around(found.format.files, dataset);
         if matches!(format.compression.codec, Codec::Tar | Codec::TarGzip) {
             let key =
                 if dataset.type_properties.has("compression") { "compression" } else { "compressionCodec" };
@@ -112,7 +112,7 @@ impl WriteFormat {
         let path = if self.takes == Takes::Bytes { path } else { unpacked };
         let dot = path.rfind('.').filter(|&dot| dot > path.rfind('/').map_or(0, |slash| slash + 1));
         let (stem, own) = path.split_at(dot.unwrap_or(path.len()));
-        let mut of_formats = FORMATS.iter().flat_map(|format| format.extensions());
+        let mut of_formats = FORMATS.iter().flat_map(|format| format.files.extensions());
         let of_text = !own.is_empty() && !of_formats.any(|other| other.eq_ignore_ascii_case(own));
         let kept = self.takes == Takes::Bytes || (self.keeps_extension && of_text);
         (stem, if kept { format!("{own}{packed}") } else { self.extension() })

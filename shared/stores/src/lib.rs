@@ -5,6 +5,9 @@
 //! of `gristmill-files`, and a database the dialect of `gristmill-sql`. `azure_storage` holds what
 //! Azure's storage services share.
 
+// A store that the registry does not list is dead code.
+#![cfg_attr(feature = "default", deny(dead_code))]
+
 mod amazon_s3;
 mod azure_blob;
 mod azure_files;

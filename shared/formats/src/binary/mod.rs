@@ -7,7 +7,9 @@ use gristmill_connector_api::{Error, Gives, Piece, Result, Takes};
 use gristmill_definitions::description::FormatDescription;
 use gristmill_rows::{RejectedRow, Rows};
 
-use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::format::{
+    FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
+};
 use crate::read::unreadable;
 use crate::settings::{COMPRESSION, SINK, SOURCE};
 use crate::{BATCH_BYTES, Emit, Input, ReadRequest, WriteFormat};
@@ -22,19 +24,13 @@ static DESCRIPTION: FormatDescription = FormatDescription {
     sink: Some(&[SINK]),
 };
 
-pub(crate) struct Binary;
+pub(crate) static FORMAT: Format = Format::new(&DESCRIPTION, &Binary, Some(&Binary));
+
+struct Binary;
 
 impl FileFormat for Binary {
-    fn description(&self) -> &'static FormatDescription {
-        &DESCRIPTION
-    }
-
     fn reader(&self, _: &FormatSettings) -> Arc<dyn FormatReader> {
         Arc::new(Self)
-    }
-
-    fn as_writable(&self) -> Option<&dyn WritableFormat> {
-        Some(self)
     }
 }
 

@@ -15,29 +15,25 @@ use std::io::Write;
 use std::sync::Arc;
 
 use gristmill_connector_api::{Gives, Result, Takes};
-use gristmill_definitions::description::FormatDescription;
 use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
 use settings::Settings;
 
 use crate::compression::Output;
 use crate::encoding::Text;
-use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::format::{
+    FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
+};
 use crate::write::unwritable;
 use crate::{Emit, Input, ReadRequest};
 
-pub(crate) struct DelimitedText;
+pub(crate) static FORMAT: Format =
+    Format::new(&description::DESCRIPTION, &DelimitedText, Some(&DelimitedText));
+
+struct DelimitedText;
 
 impl FileFormat for DelimitedText {
-    fn description(&self) -> &'static FormatDescription {
-        &description::DESCRIPTION
-    }
-
     fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
         Arc::new(Settings::for_reading(settings))
-    }
-
-    fn as_writable(&self) -> Option<&dyn WritableFormat> {
-        Some(self)
     }
 }
 

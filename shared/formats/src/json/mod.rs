@@ -12,7 +12,9 @@ use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
 
 use crate::compression::{Codec, Output};
 use crate::encoding::{Encoding, Text};
-use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::format::{
+    FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
+};
 use crate::settings::{
     COMPRESSION, ENCODING, LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE, format_settings, legacy_format,
 };
@@ -43,21 +45,15 @@ const WRITING: &[Setting] = &[
     Setting::flag("quoteAllText", true, "The editor leaves it behind from delimited text.").ignored(),
 ];
 
-pub(crate) struct Json;
+pub(crate) static FORMAT: Format = Format::new(&DESCRIPTION, &Json, Some(&Json));
+
+struct Json;
 
 impl FileFormat for Json {
-    fn description(&self) -> &'static FormatDescription {
-        &DESCRIPTION
-    }
-
     fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
         // Reading tells the patterns apart by itself.
         settings.own.accept(&["filePattern", "nestingSeparator"]);
         Arc::new(Reader(Encoding::from_settings(&settings.own)))
-    }
-
-    fn as_writable(&self) -> Option<&dyn WritableFormat> {
-        Some(self)
     }
 
     fn extensions(&self) -> &'static [&'static str] {

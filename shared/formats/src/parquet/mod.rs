@@ -19,7 +19,9 @@ use gristmill_definitions::description::{FormatDescription, Kind, Setting};
 use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
 use writer::{Codec, Writer};
 
-use crate::format::{FileFormat, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat};
+use crate::format::{
+    FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
+};
 use crate::settings::{LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE};
 use crate::{Emit, Input, ReadRequest};
 
@@ -43,21 +45,15 @@ const CODEC: &[Setting] = &[
     Setting::text("compressionLevel", "Each codec is used at its usual level.").ignored(),
 ];
 
-pub(crate) struct Parquet;
+pub(crate) static FORMAT: Format = Format::new(&DESCRIPTION, &Parquet, Some(&Parquet));
+
+struct Parquet;
 
 impl FileFormat for Parquet {
-    fn description(&self) -> &'static FormatDescription {
-        &DESCRIPTION
-    }
-
     fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
         // A file names its own codec.
         settings.dataset.type_properties.accept(&["compressionCodec"]);
         Arc::new(Self)
-    }
-
-    fn as_writable(&self) -> Option<&dyn WritableFormat> {
-        Some(self)
     }
 
     fn extensions(&self) -> &'static [&'static str] {
