@@ -129,8 +129,7 @@ impl<D: SourceDialect> Source for SqlSource<D> {
     }
 
     async fn read(&self, context: &Context, split: &Split) -> Result<Pieces> {
-        // A stored run may have one statement without a list around it.
-        let statements = split.parse().or_else(|_| split.parse().map(|only| vec![only]))?;
+        let statements = split.parse()?;
         let name = match &self.reading {
             Reading::Table(table) => table.to_string(),
             Reading::Query(_) => "the query".to_owned(),

@@ -1,5 +1,5 @@
-//! Converts what the runs in progress have stored in format 4: an outcome that is a `Text`, and a list of
-//! files that is `{"pages": [ID], "last": [ITEM]}`.
+//! Converts what the runs in progress have stored in format 4: an outcome that is a `Text`, a list of
+//! files that is `{"pages": [ID], "last": [ITEM]}`, and a split of SQL Server that is one bare statement.
 
 use gristmill_proto::v1::CopyPlan;
 use serde_json::{Value, json};
@@ -31,7 +31,13 @@ fn convert_lists(stored: &mut String) {
 }
 
 fn convert_plan(plan: &mut CopyPlan) {
-    plan.splits.iter_mut().for_each(convert_lists);
+    for split in &mut plan.splits {
+        let is_statement = |value: Value| value["query"].is_string() && value["decimals"].is_object();
+        if serde_json::from_str(split).is_ok_and(is_statement) {
+            *split = format!("[{split}]");
+        }
+        convert_lists(split);
+    }
 }
 
 fn convert_task(mut stored: Value) -> Result<Task> {
@@ -110,6 +116,7 @@ fn a_task_of_format_4_gets_the_outcome_of_its_step_and_flat_lists() {
         assert_eq!(convert(json!({"Transfer": 0}), json!({"Text": old})), json!({"Receipt": new}));
     }
     let split = |files| format!(r#"{{"files":{files},"versions":[]}}"#);
-    let plan = convert(json!("Plan"), json!({"Plan": {"splits": [split(long), "null"]}}));
-    assert_eq!(plan["Plan"]["splits"], json!([split(flat), "null"]));
+    let statement = r#"{"query":"SELECT 1","decimals":{"a":[9,2]}}"#;
+    let plan = convert(json!("Plan"), json!({"Plan": {"splits": [split(long), "null", statement]}}));
+    assert_eq!(plan["Plan"]["splits"], json!([split(flat), "null", format!("[{statement}]")]));
 }
