@@ -137,8 +137,11 @@ impl DateTime {
         }
         let pair = |at: usize| number(&text[at..at + 2]).map(|value| value as i8);
         let year = number(&text[..4]).filter(|&year| year > 0)? as i16;
-        let civil = civil::DateTime::new(year, pair(5)?, pair(8)?, pair(11)?, pair(14)?, pair(17)?, nanos);
-        Self::from_civil(civil.ok()?, Kind::Unspecified)
+        let date = civil::Date::new(year, pair(5)?, pair(8)?).ok()?;
+        let [hour, minute, second] = [pair(11)?, pair(14)?, pair(17)?].map(i64::from);
+        let seconds = ((days_since_year_1(date) * 24 + hour) * 60 + minute) * 60 + second;
+        let ticks = seconds * TICKS_PER_SECOND + i64::from(nanos / 100);
+        (hour < 24 && minute < 60 && second < 60).then_some(DateTime { ticks, kind: Kind::Unspecified })
     }
 
     /// [`DateTime::parse`], also telling what was guessed or lost.
@@ -160,6 +163,15 @@ impl DateTime {
         let (tokens, culture) = pattern.resolve(culture);
         format::write(time, tokens, culture, out);
     }
+}
+
+/// Counted in years that start in March, so that a leap day is a year's last.
+#[inline]
+fn days_since_year_1(date: civil::Date) -> i64 {
+    let (year, month) = (date.year() as u32, date.month() as u32);
+    let (year, month) = if month <= 2 { (year - 1, month + 9) } else { (year, month - 3) };
+    let days = 365 * year + year / 4 - year / 100 + year / 400 + (153 * month + 2) / 5;
+    i64::from(days) + i64::from(date.day()) - 307
 }
 
 /// The round-trip ("o") format.
@@ -234,6 +246,13 @@ mod tests {
         assert_eq!(text(0), "0001-01-01T00:00:00.0000000Z");
         assert_eq!(text(UNIX_EPOCH_TICKS), "1970-01-01T00:00:00.0000000Z");
         assert_eq!(text(MAX_TICKS), "9999-12-31T23:59:59.9999999Z");
+    }
+
+    #[test]
+    fn days_are_counted_as_the_calendar_does() {
+        for date in FIRST_DAY.date().series(jiff::Span::new().days(97)) {
+            assert_eq!(days_since_year_1(date) * 86_400, date.duration_since(FIRST_DAY.date()).as_secs());
+        }
     }
 
     #[test]

@@ -48,6 +48,7 @@ impl Batcher {
         }
     }
 
+    #[inline]
     pub fn is_full(&self) -> bool {
         self.positions.len() + self.rejected.len() >= BATCH_ROWS || self.bytes >= BATCH_BYTES
     }
@@ -58,19 +59,27 @@ impl Batcher {
     }
 
     /// A cell that is `None` rejects its row, with the message `unreadable`.
+    #[inline]
     pub fn push(&mut self, cells: &[Option<Cell>], bytes: usize, unreadable: &str) -> Result<()> {
         (self.position, self.bytes) = (self.position + 1, self.bytes + bytes);
-        let Some(index) = cells.iter().position(Option::is_none) else {
-            self.positions.push(self.position);
-            let mut pairs = self.builders.iter_mut().zip(cells.iter().flatten());
-            return Ok(pairs.try_for_each(|(builder, cell)| builder.push(*cell))?);
-        };
+        if let Some(index) = cells.iter().position(Option::is_none) {
+            self.reject(cells, index, unreadable);
+            return Ok(());
+        }
+        self.positions.push(self.position);
+        for (builder, cell) in self.builders.iter_mut().zip(cells) {
+            builder.push(cell.unwrap_or(Cell::Null))?;
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn reject(&mut self, cells: &[Option<Cell>], index: usize, unreadable: &str) {
         let column = Some(self.columns[index].0.clone());
         let place = RowPlace { name: self.name.clone(), unit: Unit::Row, position: self.position, column };
         let error =
             RowError { code: "TypeConversionFailure".to_owned(), message: unreadable.to_owned(), place };
         self.rejected.push(RejectedRow::new(error, cells.iter().map(|cell| cell.unwrap_or(Cell::Null))));
-        Ok(())
     }
 
     /// Leaves it empty.

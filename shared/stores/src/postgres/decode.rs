@@ -52,6 +52,7 @@ pub(super) fn interim(kind: &Type, modifier: i32) -> Option<InterimType> {
 
 /// `None` for what the interim type cannot hold: infinite times, years outside 1 to 9999, and
 /// numbers that are NaN or have more than 38 digits.
+#[inline(always)]
 pub(super) fn cell<'a>(kind: &Type, bytes: &'a [u8]) -> Option<Cell<'a>> {
     let long = || bytes.try_into().ok().map(i64::from_be_bytes);
     let in_range = |ticks: &i64| (0..=MAX_TICKS).contains(ticks);
@@ -86,6 +87,14 @@ fn numeric(bytes: &[u8]) -> Option<Decimal> {
     let ([_, weight, sign, scale], digits) =
         words.split_first_chunk().map(|(head, digits)| (head.map(i16::from_be_bytes), digits))?;
     let scale = u8::try_from(scale).ok().filter(|&scale| scale <= 38 && [0, 0x4000].contains(&sign))?;
+    let signed = |unscaled: i128| Decimal { unscaled: if sign == 0 { unscaled } else { -unscaled }, scale };
+    // Most numbers fit 64 bits, whose arithmetic is several times faster.
+    let last_power = 4 * (i32::from(weight) + 1 - digits.len() as i32) + i32::from(scale);
+    if digits.len() <= 4 && last_power.abs() <= 3 {
+        let whole = digits.iter().fold(0, |sum, digit| sum * 10_000 + u64::from(u16::from_be_bytes(*digit)));
+        let shift = 10u64.pow(last_power.unsigned_abs());
+        return Some(signed(if last_power < 0 { whole / shift } else { whole.checked_mul(shift)? }.into()));
+    }
     let mut unscaled = 0i128;
     for (position, digit) in (0..).zip(digits) {
         let (digit, power) =
@@ -94,6 +103,5 @@ fn numeric(bytes: &[u8]) -> Option<Decimal> {
         unscaled =
             unscaled.checked_add(if power < 0 { digit / shift } else { digit.checked_mul(shift)? })?;
     }
-    (unscaled < 10i128.pow(38))
-        .then_some(Decimal { unscaled: if sign == 0 { unscaled } else { -unscaled }, scale })
+    (unscaled < 10i128.pow(38)).then(|| signed(unscaled))
 }

@@ -45,20 +45,29 @@ pub(super) fn field(cell: Cell, kind: &Type, out: &mut Vec<u8>) {
 fn numeric(Decimal { unscaled, scale }: Decimal, out: &mut Vec<u8>) {
     // The lowest digit is padded with zeros, so that the point falls between two digits.
     let (mut rest, padding) = (unscaled.unsigned_abs(), u32::from((4 - scale % 4) % 4));
-    let mut digits = vec![(rest % 10u128.pow(4 - padding)) as i16 * 10i16.pow(padding)];
-    rest /= 10u128.pow(4 - padding);
-    while rest > 0 {
-        digits.push((rest % 10_000) as i16);
-        rest /= 10_000;
+    // Most numbers fit 64 bits, whose division is several times faster.
+    let mut take = |base: u64| {
+        let (quotient, digit) = match u64::try_from(rest) {
+            Ok(small) => ((small / base).into(), small % base),
+            Err(_) => (rest / u128::from(base), (rest % u128::from(base)) as u64),
+        };
+        rest = quotient;
+        (digit as i16, quotient > 0)
+    };
+    let (lowest, mut has_more) = take(10u64.pow(4 - padding));
+    let (mut digits, mut count) = ([lowest * 10i16.pow(padding); 11], 1);
+    while has_more {
+        (digits[count], has_more) = take(10_000);
+        count += 1;
     }
-    let count = digits.len() as i16;
+    let (digits, count) = (&digits[..count], count as i16);
     let head = [
         count,
         count - 1 - i16::from(scale.div_ceil(4)),
         if unscaled < 0 { 0x4000 } else { 0 },
         scale.into(),
     ];
-    out.extend(head.into_iter().chain(digits.into_iter().rev()).flat_map(i16::to_be_bytes));
+    head.iter().chain(digits.iter().rev()).for_each(|word| out.extend_from_slice(&word.to_be_bytes()));
 }
 
 #[cfg(test)]

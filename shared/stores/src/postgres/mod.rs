@@ -3,6 +3,7 @@
 
 #![cfg(feature = "postgres")]
 
+mod copy_rows;
 mod decode;
 mod description;
 mod effects;

@@ -1,14 +1,14 @@
 //! A query whose every column can be decoded.
 
+use bytes::Bytes;
 use gristmill_connector_api::Result;
 use gristmill_rows::{Cell, InterimType};
 use gristmill_sql::source::{Decoder, refuse_duplicate_names};
 use tokio_postgres::Statement;
-use tokio_postgres::binary_copy::BinaryCopyOutRow;
 use tokio_postgres::types::Type;
 
+use super::copy_rows::Fields;
 use super::decode::{self, Raw};
-use super::session::failure;
 
 pub(super) struct Query {
     pub text: String,
@@ -55,7 +55,7 @@ impl Query {
 }
 
 impl Decoder for Query {
-    type Row = BinaryCopyOutRow;
+    type Row = Bytes;
 
     const UNREADABLE: &'static str = UNREADABLE;
 
@@ -65,11 +65,13 @@ impl Decoder for Query {
         wanted: &[bool],
         cells: &mut Vec<Option<Cell<'a>>>,
     ) -> Result<usize> {
-        let mut bytes = 0;
-        for (index, column) in self.columns.iter().enumerate().filter(|(index, _)| wanted[*index]) {
-            let value: Option<Raw> = row.try_get(index).map_err(failure)?;
-            bytes += value.as_ref().map_or(0, |raw| raw.0.len());
-            cells.push(column.cell(value));
+        let (mut fields, mut bytes) = (Fields::of(row, self.columns.len())?, 0);
+        for (column, &is_wanted) in self.columns.iter().zip(wanted) {
+            let value = fields.take()?;
+            if is_wanted {
+                bytes += value.map_or(0, <[u8]>::len);
+                cells.push(column.cell(value.map(Raw)));
+            }
         }
         Ok(bytes)
     }
@@ -77,6 +79,7 @@ impl Decoder for Query {
 
 impl QueryColumn {
     /// `None` if it is [`UNREADABLE`].
+    #[inline(always)]
     pub fn cell<'a>(&self, value: Option<Raw<'a>>) -> Option<Cell<'a>> {
         value.map_or(Some(Cell::Null), |raw| decode::cell(&self.wire, raw.0))
     }

@@ -1,7 +1,6 @@
 //! Reads a table or a query, by binary COPY.
 
 use async_trait::async_trait;
-use futures::TryStreamExt;
 use gristmill_connector_api::{Context, Dataset, Meter, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::Cell;
@@ -10,13 +9,12 @@ use gristmill_sql::source::{
     invalid_partitioning,
 };
 use gristmill_sql::table::TableName;
-use tokio_postgres::binary_copy::BinaryCopyOutStream;
 
 use super::effects::{self, QueryPlan};
 use super::query::{Query, QueryColumn};
 use super::server::Server;
 use super::session::{Session, failure};
-use super::{locks, quote, statements, table_of};
+use super::{copy_rows, locks, quote, statements, table_of};
 
 const FIRST_KEY: &str =
     "SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
@@ -168,18 +166,11 @@ impl SourceDialect for Server {
 
     async fn fetch(&self, session: &mut Session, query: Query, reader: &mut RowReader<'_>) -> Result<()> {
         let copy = format!("COPY ({}\n) TO STDOUT (FORMAT binary)", query.text);
-        let types: Vec<_> = query.columns.iter().map(|column| column.wire.clone()).collect();
         let columns = query.columns.iter().map(|column| (column.name.clone(), column.kind)).collect();
         let work = async {
             let reply =
                 reader.timeout().of(async { session.client.copy_out(&copy).await.map_err(failure) }).await?;
-            reader
-                .read(
-                    columns,
-                    std::pin::pin!(BinaryCopyOutStream::new(reply, &types).map_err(failure)),
-                    &query,
-                )
-                .await
+            reader.read(columns, std::pin::pin!(copy_rows::rows(reply)), &query).await
         };
         let result = session.cancellable(work).await;
         if result.is_err() || reader.has_stopped_early() {
