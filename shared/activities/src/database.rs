@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use gristmill_connector_api::{Command, Connector, LinkedService};
-use gristmill_definitions::description::{Hint, Setting};
+use gristmill_definitions::description::{Capability, Hint, Setting};
 use gristmill_definitions::{Given, Inspection, Properties, Resolver, Work, choose_database};
 use gristmill_stores::registry::open_store;
 
@@ -19,12 +19,12 @@ pub(crate) fn resolve(resolver: &mut Resolver, given: Given) -> Work {
     Work { type_properties, linked_service, ..Work::default() }
 }
 
-/// `refusal` is reported at `key`, after the linked service's name, if its store makes no such command.
+/// A store without the `capability` is refused at `key`, as one that runs no `commands`.
 pub(crate) fn command(
     work: &Work,
     settings: &Properties,
     inspection: &Inspection,
-    (key, refusal): (&str, &str),
+    (key, capability, commands): (&str, Capability, &str),
     make: fn(&Connector, &LinkedService, &Properties) -> Made,
 ) -> Made {
     let Some((connector, store)) =
@@ -36,7 +36,9 @@ pub(crate) fn command(
     let command = make(connector, &store, settings);
     if command.is_none() {
         [settings, &store.type_properties].iter().for_each(|properties| properties.accept_all());
-        settings.invalid(key, format!("'{}' {refusal}", store.name));
+        let able: Vec<_> = crate::registry().stores_that_can(capability).map(|store| store.name).collect();
+        let (name, able) = (store.name, able.join(", "));
+        settings.invalid(key, format!("'{name}' runs no {commands}. These stores do: {able}."));
     }
     command
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Result};
 use gristmill_credentials::Secret;
-use gristmill_definitions::description::{Hint, Kind, Setting, is_among};
+use gristmill_definitions::description::{Capability, Hint, Kind, Setting, is_among};
 use gristmill_definitions::{
     Folder, Given, Inspection, Properties, ResolvedLinkedService, Resolver, Work, same_name,
 };
@@ -146,7 +146,8 @@ pub(crate) fn open_store<'a>(
     if !is_among(kinds, &resolved.kind) {
         let message = format!(
             "This activity needs a linked service of the type {}, and '{}' is none.",
-            kinds[0], resolved.name
+            kinds.join(" or "),
+            resolved.name
         );
         settings.invalid("", message);
         return None;
@@ -165,8 +166,9 @@ pub(crate) fn own_target(
         return Some((endpoint.clone(), endpoint.url));
     }
     let path = settings.text("relativeUrl").unwrap_or_default();
-    let endpoint =
-        Endpoint::of_store(&open_store(work, settings, inspection, &["RestService", "HttpServer"])?);
+    let stores = crate::registry().stores_that_can(Capability::Requests);
+    let kinds: Vec<_> = stores.flat_map(|store| store.linked_service_types).copied().collect();
+    let endpoint = Endpoint::of_store(&open_store(work, settings, inspection, &kinds)?);
     let url = combine(&endpoint.url, &path);
     Some((endpoint, url))
 }

@@ -9,6 +9,7 @@ mod planning;
 mod ranged;
 mod reading;
 pub mod remote;
+pub mod renaming;
 mod search;
 mod selection;
 mod series;

@@ -23,7 +23,7 @@ pub(super) struct Location<'a> {
 impl<'a> Location<'a> {
     pub fn of(dataset: &Dataset<'a>) -> Self {
         let legacy = !gristmill_formats::is_dataset_type(dataset.kind);
-        dataset.type_properties.describe(&[DATASET]);
+        dataset.type_properties.describe(DATASET);
         let properties =
             if legacy { dataset.type_properties.clone() } else { dataset.type_properties.object("location") };
         let containers = CONTAINERS.map(|setting| properties.nonempty_text(setting.name));

@@ -5,33 +5,31 @@ use gristmill_connector_api::Dataset;
 use gristmill_definitions::Properties;
 use gristmill_definitions::description::{Kind, Setting, Settings};
 
-/// In a dataset's `typeProperties`. All but `location` belong to legacy datasets.
-pub const DATASET: &[Setting] = &[
+/// In a dataset's `typeProperties`.
+pub const DATASET: Settings = &[SELECTION, PATH];
+
+/// All but `location` belong to legacy datasets.
+pub const SELECTION: &[Setting] = &[
     Setting::object(
         "location",
         "Where the files are.",
-        &[&[
-            Setting::text("type", "The linked service decides the store.").ignored(),
-            CONTAINERS[0],
-            CONTAINERS[1],
-            CONTAINERS[2],
-            FOLDER_PATH,
-            FILE_NAME,
-            KEY,
-            RELATIVE_URL,
-        ]],
+        &[&[Setting::text("type", "The linked service decides the store.").ignored()], PATH],
     ),
-    CONTAINERS[0],
-    CONTAINERS[1],
-    CONTAINERS[2],
-    FOLDER_PATH,
-    FILE_NAME,
-    KEY,
-    RELATIVE_URL,
     PREFIX,
     FILE_FILTER,
     MODIFIED_START,
     MODIFIED_END,
+];
+
+/// In a `location`, or directly in a legacy dataset.
+pub const PATH: &[Setting] = &[
+    CONTAINERS[0],
+    CONTAINERS[1],
+    CONTAINERS[2],
+    Setting::text("folderPath", "The folder."),
+    Setting::text("fileName", "One file in the folder. Without it, the dataset is the folder."),
+    Setting::text("key", "The folder and the file's name in one."),
+    Setting::text("relativeUrl", "The file's path as a part of a URL."),
 ];
 
 /// In an activity's `source`, or in the `typeProperties` of GetMetadata, Validation and Delete.
@@ -55,11 +53,6 @@ pub(crate) const CONTAINERS: [Setting; 3] = [
     Setting::text("bucketName", "The bucket, which is the first part of the path."),
 ];
 
-const FOLDER_PATH: Setting = Setting::text("folderPath", "The folder.");
-const FILE_NAME: Setting =
-    Setting::text("fileName", "One file in the folder. Without it, the dataset is the folder.");
-const KEY: Setting = Setting::text("key", "The folder and the file's name in one.");
-const RELATIVE_URL: Setting = Setting::text("relativeUrl", "The file's path as a part of a URL.");
 const PREFIX: Setting =
     Setting::text("prefix", "Takes the files whose paths in the container start with this.");
 const FILE_FILTER: Setting = Setting::text("fileFilter", "The older form of 'wildcardFileName'.");
@@ -126,7 +119,7 @@ pub(crate) fn of_source<'a>(dataset: &Dataset, source: &Properties<'a>) -> Prope
     source.describe(&[SOURCE]);
     if let Some(replaced) = dataset.replaced_store {
         accept_others(source, replaced.source.unwrap_or_default(), &[SOURCE]);
-        accept_others(&dataset.type_properties, replaced.dataset, &[DATASET]);
+        accept_others(&dataset.type_properties, replaced.dataset, DATASET);
     }
     source.object("storeSettings")
 }

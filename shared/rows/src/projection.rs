@@ -11,7 +11,8 @@ pub struct Projection {
     optional: Arc<[String]>,
 }
 
-fn folded(name: &str) -> String {
+/// Two names with the same fold are one column, unless a source has both.
+pub(crate) fn folded(name: &str) -> String {
     name.trim().chars().flat_map(char::to_lowercase).collect()
 }
 

@@ -1,6 +1,6 @@
 //! The Script activity.
 
-use gristmill_definitions::description::{ActivityDescription, Notes, Runs, Steps, WorkRules};
+use gristmill_definitions::description::{ActivityDescription, Capability, Notes, Runs, Steps, WorkRules};
 
 use crate::database::{self, DATABASE};
 use crate::registry::{Activity, Reader};
@@ -21,7 +21,7 @@ pub(crate) static ACTIVITY: Activity = Activity::work(
         }),
     },
     Reader::Command(|work, settings, inspection| {
-        let refusal = ("scripts", "is no database, so it runs no scripts. Choose another linked service.");
+        let refusal = ("scripts", Capability::Scripts, "scripts");
         database::command(work, settings, inspection, refusal, |connector, store, settings| {
             connector.script(store, settings)
         })

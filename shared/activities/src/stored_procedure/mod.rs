@@ -1,6 +1,6 @@
 //! The SqlServerStoredProcedure activity.
 
-use gristmill_definitions::description::{ActivityDescription, Notes, Runs, Steps, WorkRules};
+use gristmill_definitions::description::{ActivityDescription, Capability, Notes, Runs, Steps, WorkRules};
 
 use crate::database::{self, DATABASE};
 use crate::registry::{Activity, Reader};
@@ -21,8 +21,7 @@ pub(crate) static ACTIVITY: Activity = Activity::work(
         }),
     },
     Reader::Command(|work, settings, inspection| {
-        let refusal =
-            ("storedProcedureName", "is not SQL Server. Choose another linked service, or use a Script.");
+        let refusal = ("storedProcedureName", Capability::Procedures, "stored procedures");
         database::command(work, settings, inspection, refusal, |connector, store, settings| {
             connector.procedure(store, settings)
         })

@@ -70,6 +70,8 @@ pub enum Capability {
     Procedures,
     /// It lists its databases, its tables and a procedure's parameters.
     Listing,
+    /// Its linked service can give a Web activity its URL and its credentials.
+    Requests,
 }
 
 /// What is known of a linked service that the factory does not define.
@@ -103,6 +105,10 @@ impl StoreDescription {
 }
 
 impl Registry {
+    pub fn stores_that_can(&self, capability: Capability) -> impl Iterator<Item = &'static StoreDescription> {
+        self.stores.iter().copied().filter(move |store| store.can(capability))
+    }
+
     /// Where several serve this type of linked service, the type of the dataset decides.
     pub fn store_for(&self, kind: &str, dataset_kind: &str) -> Option<&'static StoreDescription> {
         let mut serving = self.stores.iter().filter(|store| is_among(store.linked_service_types, kind));

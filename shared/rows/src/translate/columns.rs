@@ -5,7 +5,7 @@ use std::sync::Arc;
 use arrow_array::{ArrayRef, NullArray, StringArray};
 use arrow_schema::Field;
 use gristmill_definitions::alternatives;
-use gristmill_expression::{same_name, suggest};
+use gristmill_expression::suggest;
 
 use super::evidence::{self, Purpose, Questions, holds_text};
 use super::misspelling::{is_misspelling, misspelt};
@@ -17,6 +17,7 @@ use crate::column_builder::ColumnBuilder;
 use crate::convert::Rules;
 use crate::convert::spelling::Spelling;
 use crate::field::ColumnError;
+use crate::projection::folded;
 use crate::storage::Storage;
 use crate::types::{Cell, InterimType};
 
@@ -33,7 +34,7 @@ pub(super) struct Picked<'a> {
 }
 
 pub(super) fn is_alike(one: &str, other: &str) -> bool {
-    same_name(one.trim(), other.trim())
+    folded(one) == folded(other)
 }
 
 /// For each row, the first value that any of the columns at `indexes` has.

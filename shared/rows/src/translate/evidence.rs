@@ -15,6 +15,7 @@ use super::columns::Built;
 use crate::column::Column;
 use crate::convert::spelling::{Clue, Spelling, date_clue, number_clue};
 use crate::field::ColumnError;
+use crate::projection::folded;
 use crate::types::{Cell, InterimType};
 
 /// In a field's metadata, these tell a sink that converts text how to read it.
@@ -90,7 +91,7 @@ impl Evidence {
         }
         let column = Column::new(field, array)?;
         // Files may differ in these, and still fill one column.
-        let key = name.trim().to_lowercase();
+        let key = folded(name);
         let before = self.state().columns.get(&key).map(|known| known.spelling).unwrap_or_default();
         let bytes = array.as_string_opt::<i32>().map(|texts| texts.value_data());
         let has = |marks: &[u8]| bytes.is_none_or(|bytes| marks.iter().any(|mark| bytes.contains(mark)));

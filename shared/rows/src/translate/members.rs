@@ -15,6 +15,7 @@ use crate::column_builder::ColumnBuilder;
 use crate::convert::usual;
 use crate::field::ColumnError;
 use crate::object::Walker;
+use crate::projection::folded;
 use crate::types::{Cell, InterimType};
 use crate::values::Values;
 
@@ -22,7 +23,7 @@ pub(super) struct Members<'a> {
     translator: &'a Translator,
     names: Vec<&'a str>,
     positions: HashMap<&'a str, usize>,
-    lowered: HashSet<String>,
+    folds: HashSet<String>,
     /// Whether no name is another's in another letter case, or can also be read as a longer path.
     are_simple: bool,
 }
@@ -36,10 +37,6 @@ enum NameMatch {
     Unmapped,
 }
 
-fn lowered(name: &str) -> String {
-    name.chars().flat_map(char::to_lowercase).collect()
-}
-
 impl<'a> Members<'a> {
     /// `None` unless each mapping takes another member of the record itself.
     pub fn of(translator: &'a Translator) -> Option<Self> {
@@ -50,15 +47,15 @@ impl<'a> Members<'a> {
         };
         let names: Vec<_> = translator.mappings.iter().map(name).collect::<Option<_>>()?;
         let positions: HashMap<_, _> = names.iter().copied().zip(0..).collect();
-        let lowered: HashSet<_> = names.iter().copied().map(lowered).collect();
+        let folds: HashSet<_> = names.iter().copied().map(folded).collect();
         let is_one_step = |name: &&str| Path::parse(name).is_none_or(|path| path.single_name() == Some(name));
-        let are_simple = lowered.len() == names.len() && names.iter().all(is_one_step);
+        let are_simple = folds.len() == names.len() && names.iter().all(is_one_step);
         let is_all = translator.collection.is_none() && translator.added.is_empty();
         (is_all && !names.is_empty() && positions.len() == names.len()).then_some(Self {
             translator,
             names,
             positions,
-            lowered,
+            folds,
             are_simple,
         })
     }
@@ -99,7 +96,7 @@ impl<'a> Members<'a> {
     fn match_name(&self, name: &str) -> NameMatch {
         match self.positions.get(name) {
             Some(&position) => NameMatch::Mapped(position),
-            None if self.lowered.contains(&lowered(name)) => NameMatch::InAnotherCase,
+            None if self.folds.contains(&folded(name)) => NameMatch::InAnotherCase,
             None => NameMatch::Unmapped,
         }
     }

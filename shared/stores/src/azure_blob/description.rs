@@ -14,7 +14,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: true,
     location_type: Some("AzureBlobStorageLocation"),
     linked_service: &[&[storage::CONNECTION_STRING.example("")], storage::ACCOUNT, IDENTITY_SETTINGS],
-    dataset: &[files::DATASET],
+    dataset: files::DATASET,
     source: Some(&[files::SOURCE]),
     sink: Some(&[files::SINK]),
     address: storage::address("BlobEndpoint"),

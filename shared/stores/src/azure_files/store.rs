@@ -8,9 +8,10 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{ErrorKind, Result};
 use gristmill_files::path::{join, split};
-use gristmill_files::remote::{self, DiscardOnDrop, Page, PartUploads, checksum, is_published, listed};
+use gristmill_files::remote::{self, Page, PartUploads, checksum, listed};
+use gristmill_files::renaming::{self, Renaming};
 use gristmill_files::store::{
-    Content, Entry, FileInfo, FileStore, Staged, Upload, content_of, is_not_found, staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path,
 };
 use gristmill_http::transport::{Reply, Request, escape, http_time};
 use http::Method;
@@ -65,13 +66,6 @@ impl Client {
         Ok((listing.entries.items.into_iter().map(entry).collect(), listing.next_marker))
     }
 
-    fn discard(&self, path: String) -> DiscardOnDrop {
-        let client = self.clone();
-        DiscardOnDrop::new(
-            async move { client.call(Request::new(Method::DELETE, &path, &[])).await.map(drop) },
-        )
-    }
-
     /// Folders are made one level at a time, and only when a file needs them.
     async fn create_with_folders(&self, request: Request<'_>) -> Result<Reply> {
         match self.call(request.clone()).await {
@@ -93,6 +87,13 @@ impl Client {
         let request = Request::new(Method::PUT, path, &[("comp", "properties")])
             .with([("x-ms-content-length", size.to_string())]);
         self.call(request.with(content_headers(upload, "x-ms-"))).await.map(drop)
+    }
+}
+
+#[async_trait]
+impl Renaming for Client {
+    async fn remove(&self, path: &str) -> Result<()> {
+        self.call(Request::new(Method::DELETE, path, &[])).await.map(drop)
     }
 
     async fn rename(&self, staged: &Staged, replaces: bool) -> Result<()> {
@@ -191,30 +192,18 @@ impl FileStore for Client {
     }
 
     async fn stage(&self, upload: &Upload, content: Content) -> Result<Staged> {
-        let path = staged_path(&upload.path, upload.nonce);
-        self.discard(path.clone()).unless_fails(self.fill(&path, upload, content)).await
+        renaming::stage(self, upload, content).await
     }
 
     async fn publish(&self, staged: &Staged) -> Result<()> {
-        match self.rename(staged, true).await {
-            Err(error) if is_not_found(&error) => {
-                is_published(staged, http_time(&staged.ticket), self.read(&staged.path, 0..0, None).await)
-            }
-            renamed => renamed,
-        }
+        renaming::publish(self, staged).await
     }
 
     async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
-        remote::create(self, upload, |upload| async move {
-            let staged = self.stage(&upload, content_of(content)).await?;
-            self.discard(staged_path(&staged.path, staged.nonce))
-                .unless_fails(self.rename(&staged, false))
-                .await
-        })
-        .await
+        renaming::create(self, upload, content).await
     }
 
     async fn discard(&self, staged: &Staged) -> Result<()> {
-        self.discard(staged_path(&staged.path, staged.nonce)).remove().await
+        renaming::discard(self, staged).await
     }
 }

@@ -14,7 +14,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: true,
     location_type: Some("AzureDataLakeStoreLocation"),
     linked_service: &[LINKED_SERVICE, PRINCIPAL_EXAMPLE, IDENTITY_SETTINGS],
-    dataset: &[files::DATASET],
+    dataset: files::DATASET,
     source: Some(&[files::SOURCE]),
     sink: None,
     address: Address::Url("dataLakeStoreUri"),

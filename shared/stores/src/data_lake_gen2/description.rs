@@ -18,7 +18,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
         storage::ACCOUNT,
         IDENTITY_SETTINGS,
     ],
-    dataset: &[files::DATASET],
+    dataset: files::DATASET,
     source: Some(&[files::SOURCE]),
     sink: Some(&[files::SINK]),
     address: storage::address("BlobEndpoint"),

@@ -8,11 +8,10 @@ use bytes::Bytes;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 use gristmill_connector_api::{AccessControl, ErrorKind, Result};
-use gristmill_files::remote::{
-    self, DiscardOnDrop, Page, PartUploads, checksum, described, is_published, listed,
-};
+use gristmill_files::remote::{self, Page, PartUploads, checksum, described, listed};
+use gristmill_files::renaming::{self, Renaming};
 use gristmill_files::store::{
-    Content, Entry, FileInfo, FileStore, Staged, Upload, content_of, is_not_found, staged_path,
+    Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found, staged_path,
 };
 use gristmill_http::transport::{Request, escape, http_time};
 use http::Method;
@@ -72,12 +71,12 @@ impl Client {
         let entries = reply.json::<Listing>(folder)?.paths.into_iter().map(entry).collect::<Result<_>>()?;
         Ok((entries, reply.header("x-ms-continuation").map(str::to_owned)))
     }
+}
 
-    fn discard(&self, path: String) -> DiscardOnDrop {
-        let client = self.clone();
-        DiscardOnDrop::new(
-            async move { client.0.call(Request::new(Method::DELETE, &path, &[])).await.map(drop) },
-        )
+#[async_trait]
+impl Renaming for Client {
+    async fn remove(&self, path: &str) -> Result<()> {
+        self.0.call(Request::new(Method::DELETE, path, &[])).await.map(drop)
     }
 
     async fn rename(&self, staged: &Staged, replaces: bool) -> Result<()> {
@@ -207,30 +206,18 @@ impl FileStore for Client {
     }
 
     async fn stage(&self, upload: &Upload, content: Content) -> Result<Staged> {
-        let path = staged_path(&upload.path, upload.nonce);
-        self.discard(path.clone()).unless_fails(self.fill(&path, upload, content)).await
+        renaming::stage(self, upload, content).await
     }
 
     async fn publish(&self, staged: &Staged) -> Result<()> {
-        match self.rename(staged, true).await {
-            Err(error) if is_not_found(&error) => {
-                is_published(staged, http_time(&staged.ticket), self.read(&staged.path, 0..0, None).await)
-            }
-            renamed => renamed,
-        }
+        renaming::publish(self, staged).await
     }
 
     async fn create(&self, upload: &Upload, content: Bytes) -> Result<()> {
-        remote::create(self, upload, |upload| async move {
-            let staged = self.stage(&upload, content_of(content)).await?;
-            self.discard(staged_path(&staged.path, staged.nonce))
-                .unless_fails(self.rename(&staged, false))
-                .await
-        })
-        .await
+        renaming::create(self, upload, content).await
     }
 
     async fn discard(&self, staged: &Staged) -> Result<()> {
-        self.discard(staged_path(&staged.path, staged.nonce)).remove().await
+        renaming::discard(self, staged).await
     }
 }

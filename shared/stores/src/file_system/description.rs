@@ -12,7 +12,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: true,
     location_type: Some("FileServerLocation"),
     linked_service: &[LINKED_SERVICE],
-    dataset: &[files::DATASET],
+    dataset: files::DATASET,
     source: Some(&[files::SOURCE]),
     sink: Some(&[files::SINK]),
     address: Address::Folder("host"),

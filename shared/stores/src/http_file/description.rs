@@ -1,7 +1,9 @@
 //! The types and the settings of HTTP.
 
 use gristmill_credentials::IDENTITY_SETTINGS;
-use gristmill_definitions::description::{Address, Entra, Hint, Kind, OneWay, Setting, StoreDescription};
+use gristmill_definitions::description::{
+    Address, Capability, Entra, Hint, Kind, OneWay, Setting, StoreDescription,
+};
 use gristmill_files::settings as files;
 use gristmill_http::call::description as call;
 
@@ -13,13 +15,13 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: true,
     location_type: Some("HttpServerLocation"),
     linked_service: &[call::SERVER, call::SIGN_IN, IDENTITY_SETTINGS],
-    dataset: &[files::DATASET, call::REQUEST, LOCATION],
+    dataset: &[files::SELECTION, files::PATH, call::REQUEST, LOCATION],
     source: Some(&[files::SOURCE, call::REQUEST, STORE_SETTINGS]),
     sink: None,
     address: Address::Url("url"),
     entra: Entra::Never,
     one_way: Some(OneWay::AsInDataFactory("To send rows, use a RestService.")),
-    capabilities: &[],
+    capabilities: &[Capability::Requests],
     implied_by: &[(Hint::Type("HttpFile"), "HttpServer")],
 };
 

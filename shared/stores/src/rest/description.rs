@@ -1,7 +1,7 @@
 //! The types and the settings of REST.
 
 use gristmill_credentials::IDENTITY_SETTINGS;
-use gristmill_definitions::description::{Address, Entra, Hint, Kind, Setting, StoreDescription};
+use gristmill_definitions::description::{Address, Capability, Entra, Hint, Kind, Setting, StoreDescription};
 use gristmill_http::call::description as call;
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
@@ -18,7 +18,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     address: Address::Url("url"),
     entra: Entra::Never,
     one_way: None,
-    capabilities: &[],
+    capabilities: &[Capability::Requests],
     implied_by: &[(Hint::Requests, "RestService"), (Hint::Type("RestResource"), "RestService")],
 };
 
