@@ -21,6 +21,7 @@ async fn connect(factory: &Factory, container: &str) -> Arc<dyn store::FileStore
         serde_json::from_slice(&std::fs::read(factory.folder().join("linkedService/Store.json")).unwrap())
             .unwrap();
     let linked_service = ResolvedLinkedService {
+        replaced_kind: None,
         name: "Store".to_owned(),
         kind: definition["properties"]["type"].as_str().unwrap().to_owned(),
         type_properties: Document::new("store", definition["properties"]["typeProperties"].clone()),

@@ -74,7 +74,7 @@ impl Outline {
             rows_read, rows_written, rows_skipped, bytes_read, files_written, files_skipped, ..
         } = activity.progress.clone().unwrap_or_default();
         let steps = description(activity).and_then(ActivityDescription::work).map(|rules| rules.steps);
-        let copied = matches!(steps, Some(Steps::Copy)) && activity.status().has_ended();
+        let copied = matches!(steps, Some(Steps::Copy) | None) && activity.status().has_ended();
         let reads = matches!(steps, Some(Steps::Copy | Steps::Lookup(_))) && !activity.stand_in;
         let parts = [
             self.iterations.get(&activity.activity_run_id).map(|&begun| count(begun, "iteration")),

@@ -1,9 +1,14 @@
 //! How a control plane is set up.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use gristmill_definitions::Need;
 use gristmill_proto::v1::TokenRole;
 use gristmill_proto::{Network, Token};
+
+/// Gives why a worker would refuse what a linked service needs, if it would.
+pub type NeedCheck = Arc<dyn Fn(&Need) -> Option<String> + Send + Sync>;
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -22,4 +27,6 @@ pub struct Settings {
     pub requests_per_minute: Option<std::num::NonZeroU32>,
     /// How long the tasks in hand may take once it is told to leave, if no replica is there to take over.
     pub drain: Duration,
+    /// That of the workers in its own process, if it has any.
+    pub check_need: Option<NeedCheck>,
 }

@@ -1,6 +1,7 @@
 //! The Lookup activity.
 
 use futures::TryStreamExt;
+use gristmill_activities::collection;
 use gristmill_activities::lookup::LookupSettings;
 use gristmill_connector_api::output::check_output_size;
 use gristmill_connector_api::{Context, Piece, Pieces, Result, Side};
@@ -83,11 +84,16 @@ pub(crate) async fn run(assignment: &Assignment, work: &Work) -> Result<String> 
     let context = Context {
         table_schema: assignment.table_schema(),
         row_limit: limit.map(u64::from),
+        collection: settings.translator.divisible_collection(),
         ..assignment.context(Side::Source, settings.connections)
     };
     let (mut found, mut has_more) = (Found::default(), false);
     for split in settings.source.plan(&context, 1).await? {
-        let mut pieces = settings.source.read(&context, &split).await?;
+        let mut pieces = collection::flatten(
+            settings.source.read(&context, &split).await?,
+            &settings.translator,
+            &context.meter,
+        );
         has_more = read(&settings, &context, &mut pieces, &mut found).await?;
         if has_more {
             while settings.source.must_finish() && pieces.try_next().await?.is_some() {}

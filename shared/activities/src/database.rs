@@ -38,7 +38,15 @@ pub(crate) fn command(
         [settings, &store.type_properties].iter().for_each(|properties| properties.accept_all());
         let able: Vec<_> = crate::registry().stores_that_can(capability).map(|store| store.name).collect();
         let (name, able) = (store.name, able.join(", "));
-        settings.invalid(key, format!("'{name}' runs no {commands}. These stores do: {able}."));
+        match store.replaced_store {
+            Some(_) => {
+                let message = format!(
+                    "The store that the overrides put at '{name}' runs no {commands}. Give this activity a stand-in."
+                );
+                settings.unsupported(key, message);
+            }
+            None => settings.invalid(key, format!("'{name}' runs no {commands}. These stores do: {able}.")),
+        }
     }
     command
 }

@@ -9,6 +9,7 @@
 
 mod append_variable;
 mod azure_function;
+pub mod collection;
 pub mod copy;
 mod database;
 mod dataset;

@@ -262,9 +262,9 @@ impl Command for Web {
             });
         }
         let body = session.read(&mut response, LARGEST_OUTPUT, self.call.timeout).await?;
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(&body);
+        let (text, _, is_malformed) = call::charset(response.headers()).decode(&body);
         if body.len() > LARGEST_OUTPUT || is_malformed {
-            let message = "The request succeeded, but its answer is not UTF-8 text of at most 4 MiB. Fetch such data with a Copy.";
+            let message = "The request succeeded, but its answer is not text of at most 4 MiB. Fetch such data with a Copy.";
             return Err(Error::user("InvalidResponse", message));
         }
         let mut output =

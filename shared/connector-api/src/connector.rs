@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use gristmill_definitions::Properties;
 use gristmill_definitions::description::{Capability, OneWay, StoreDescription};
+use gristmill_definitions::{Properties, Severity};
 
 use crate::{Command, Dataset, DatasetPath, Incoming, LinkedService, Lister, Probe, Sink, Source, Takes};
 
@@ -156,9 +156,11 @@ impl Connector {
             OneWay::AsInDataFactory(remedy) => dataset
                 .properties
                 .invalid("type", format!("As in Data Factory, {name} is only a {role}. {remedy}")),
-            OneWay::Unsupported(remedy) => {
-                settings.unsupported("", format!("Gristmill only {verb} {name}. {remedy}"))
-            }
+            OneWay::NeedsOverride(remedy) => settings.report(
+                "",
+                Severity::NeedsOverride,
+                format!("Gristmill only {verb} {name}. {remedy}"),
+            ),
         }
         None
     }

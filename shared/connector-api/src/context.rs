@@ -30,6 +30,9 @@ pub struct Context {
     pub row_limit: Option<u64>,
     /// The columns that are wanted. A source may leave out those that it does not [select](Projection::select).
     pub projection: Option<Projection>,
+    /// The names that lead to an array in each record. A source of documents may give a large record
+    /// as several, each with a part of that array.
+    pub collection: Option<Vec<String>>,
 }
 
 impl Context {
@@ -49,6 +52,7 @@ impl Context {
             instance: None,
             row_limit: None,
             projection: None,
+            collection: None,
         }
     }
 }

@@ -3,11 +3,11 @@
 use bytes::Bytes;
 use futures::future::ready;
 use futures::stream::{self, BoxStream, StreamExt};
-use gristmill_rows::{RejectedRow, Rows};
+use gristmill_rows::{Mapped, RejectedRow, Rows};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::{AccessControl, FileDetails, Result};
+use crate::{AccessControl, FileDetails, Meter, Result};
 
 /// One split, in order. An `Err` is its last item, and means that the split is incomplete.
 /// Dropping the stream stops the work behind it.
@@ -39,6 +39,15 @@ pub enum Piece {
         reason: String,
         inconsistent: bool,
     },
+}
+
+impl Piece {
+    /// What a translator has given, less its warnings, which go to the meter.
+    pub fn all_of(mapped: Mapped, meter: &Meter) -> Vec<Self> {
+        mapped.warnings.into_iter().for_each(|warning| meter.warn(warning));
+        let rejected = (!mapped.rejected.is_empty()).then_some(Self::Rejected(mapped.rejected));
+        rejected.into_iter().chain(mapped.batches.into_iter().map(Self::Rows)).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

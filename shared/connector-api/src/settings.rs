@@ -25,6 +25,8 @@ pub struct LinkedService<'a> {
     pub type_properties: Properties<'a>,
     /// Where relative local paths start.
     pub base_folder: &'a Path,
+    /// The store that its statements were written for, if an override has put another in its place.
+    pub replaced_store: Option<&'static StoreDescription>,
 }
 
 /// A dataset being read.
@@ -32,7 +34,7 @@ pub struct LinkedService<'a> {
 pub struct Dataset<'a> {
     pub name: &'a str,
     pub kind: &'a str,
-    /// Holds `structure`, `schema` and the factory's `typeConversionSettings`, and is the place for a
+    /// Holds `structure`, `schema` and the overrides' `typeConversionSettings` and `sinkTables`, and is the place for a
     /// problem with the dataset's `type`.
     pub properties: Properties<'a>,
     pub type_properties: Properties<'a>,
@@ -48,6 +50,7 @@ impl<'a> LinkedService<'a> {
             kind: &resolved.kind,
             type_properties: inspection.open(&resolved.type_properties),
             base_folder: &resolved.base_folder,
+            replaced_store: None,
         }
     }
 
@@ -69,7 +72,7 @@ impl<'a> LinkedService<'a> {
 impl<'a> Dataset<'a> {
     pub fn open(inspection: &'a Inspection, resolved: &'a ResolvedDataset) -> Self {
         let properties = inspection.open(&resolved.properties);
-        properties.accept(&["structure", "schema", "typeConversionSettings"]);
+        properties.accept(&["structure", "schema", "typeConversionSettings", "sinkTables"]);
         Self {
             name: &resolved.name,
             kind: &resolved.kind,

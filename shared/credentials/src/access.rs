@@ -2,6 +2,7 @@
 //! secrets that the task has come to know, for its messages to be masked.
 
 mod isolation;
+mod kept_texts;
 
 use std::collections::HashSet;
 use std::fmt;
@@ -44,7 +45,7 @@ impl Access {
         Self { allowed: Some(Arc::new(Allowed { folders, variables })), ..Self::unrestricted() }
     }
 
-    /// For `gristmill test`.
+    /// For `gristmill test` and `gristmill run --local`.
     pub fn isolated(self, isolation: Option<Isolation>) -> Self {
         Self { isolation: isolation.map(Arc::new), ..self }
     }
@@ -91,7 +92,7 @@ impl Access {
         }
     }
 
-    pub(crate) fn check_variable(&self, name: &str) -> Result<(), Error> {
+    pub fn check_variable(&self, name: &str) -> Result<(), Error> {
         match self.allowed.as_deref() {
             Some(Allowed { variables, .. }) if !variables.iter().any(|allowed| allowed == name) => {
                 Err(Error::VariableForbidden(name.to_owned()))

@@ -31,7 +31,16 @@ pub const IDENTITY_SETTINGS: &[Setting] = &[
         "The cloud in which the service principal signs in.",
     ),
     ENCRYPTED_CREDENTIAL,
+    Setting::secret("servicePrincipalEmbeddedCert", NEEDS_KEY).ignored(),
+    Setting::secret("servicePrincipalEmbeddedCertPassword", NEEDS_KEY).ignored(),
+    AUTHENTICATION_TYPE,
 ];
+
+const NEEDS_KEY: &str = "A service principal signs in with its key.";
+
+/// For a store whose other settings say how it signs in.
+pub const AUTHENTICATION_TYPE: Setting =
+    Setting::text("authenticationType", "Which other settings are there says as much.").ignored();
 
 /// The same service principal, as the overrides skeleton shows it. It stands before [`IDENTITY_SETTINGS`].
 pub const PRINCIPAL_EXAMPLE: &[Setting] =

@@ -18,7 +18,7 @@ use azure_identity::{
 use gristmill_definitions::{DEFINITION, MASK, Properties};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::{Access, Error, Secret, ask_for_override};
+use crate::{Access, Error, IDENTITY_SETTINGS, Secret, ask_for_override};
 
 /// Outside Azure nothing answers for a managed identity, and the library would go on trying. This
 /// ends before a connection test does, so that the test names the cause.
@@ -103,7 +103,7 @@ impl Identity {
     /// The identity that a linked service's properties name, if they name one. It is a placeholder
     /// where there is a problem.
     pub fn from_settings(properties: &Properties, linked_service: &str, base_folder: &Path) -> Option<Self> {
-        properties.accept(&["tenant", "azureCloudType", "servicePrincipalCredentialType"]);
+        properties.accept_group(IDENTITY_SETTINGS);
         // Microsoft's articles have both names.
         let Some(key) = ["credential", "credentials"].into_iter().find(|key| properties.has(key)) else {
             let named = properties.value("servicePrincipalId").is_some_and(|id| id != "")

@@ -29,7 +29,6 @@ impl Document {
         Self { file: self.file.clone(), path: child_path(&self.path, key), value: value.clone() }
     }
 
-    /// A copy of each item, if this is a list.
     /// Removes a member from its settings, and gives it.
     pub fn take(&mut self, key: &str) -> Self {
         let taken = self.child(key);
@@ -44,6 +43,7 @@ impl Document {
         taken
     }
 
+    /// A copy of each item, if this is a list.
     pub fn items(&self) -> Vec<Self> {
         let item = |(index, value): (usize, &Value)| Self {
             file: self.file.clone(),
@@ -75,7 +75,7 @@ impl fmt::Debug for Document {
 }
 
 /// A linked service whose expressions have been evaluated.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ResolvedLinkedService {
     pub name: String,
     /// Its `type`, such as `AzureBlobStorage`.
@@ -83,6 +83,9 @@ pub struct ResolvedLinkedService {
     pub type_properties: Document,
     /// The factory's folder, where relative local paths start.
     pub base_folder: PathBuf,
+    /// The `type` in the factory, if an override has given it another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaced_kind: Option<String>,
 }
 
 /// A dataset whose expressions have been evaluated, with its linked service.
@@ -94,6 +97,35 @@ pub struct ResolvedDataset {
     /// An object with the dataset's `typeProperties`, `structure` and `schema`.
     pub properties: Document,
     pub linked_service: ResolvedLinkedService,
+}
+
+impl ResolvedDataset {
+    /// For a run's record: its name, its store, and its path or its table. A URL's query may be secret.
+    pub(crate) fn summary(&self) -> Value {
+        let own = self.properties.child("typeProperties");
+        let own = Some(own.child("location")).filter(|location| location.value.is_object()).unwrap_or(own);
+        let joined = |keys: &[&str], joint: &str| {
+            let parts = keys.iter().filter_map(|key| member(&own.value, key)?.1.as_str());
+            parts
+                .map(|part| part.trim_matches('/'))
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(joint)
+        };
+        let mut summary = json!({"dataset": self.name, "linkedService": self.linked_service.name});
+        let url = joined(&["relativeUrl"], "");
+        let path = joined(&["container", "fileSystem", "bucketName", "folderPath", "key", "fileName"], "/");
+        let table = Some(joined(&["schema", "table"], ".")).filter(|table| !table.is_empty());
+        let table = table.unwrap_or_else(|| joined(&["tableName", "indexName"], ""));
+        for (key, text) in
+            [("path", url.split('?').next().unwrap_or_default()), ("path", &path), ("table", &table)]
+        {
+            if !text.is_empty() {
+                summary[key] = text.into();
+            }
+        }
+        summary
+    }
 }
 
 const DEFERRED: &str = "$deferred";

@@ -32,8 +32,8 @@ pub struct Factory {
     pub(crate) global_parameters: Vec<Parameter>,
     /// The values that the overrides give to Fabric's library variables.
     pub(crate) library_variables: Map<String, Value>,
-    /// The overrides' `typeConversionSettings`, which apply where a definition states none.
-    pub(crate) conversion_settings: Map<String, Value>,
+    /// The overrides' `typeConversionSettings` and `sinkTables`, which go with every dataset.
+    pub(crate) dataset_settings: Map<String, Value>,
     /// A template may use linked services that it does not define.
     pub(crate) is_template: bool,
     /// The template's parameters that pipelines or datasets need, and that have no value.
@@ -160,6 +160,9 @@ fn find<'a, T>(what: &str, name: &str, all: &'a [T], name_of: fn(&T) -> &String)
     })
 }
 
+/// Where the problem of two definitions with one name is.
+pub(crate) const NAMESAKE_PATH: &str = "$.name";
+
 /// Each item is a name, its file and its problems.
 fn refuse_namesakes<'a>(items: impl Iterator<Item = (&'a String, &'a String, &'a mut Vec<Problem>)>) {
     let mut items: Vec<_> = items.collect();
@@ -169,7 +172,7 @@ fn refuse_namesakes<'a>(items: impl Iterator<Item = (&'a String, &'a String, &'a
         let files = namesakes.iter().map(|(_, file, _)| file.as_str()).collect::<Vec<_>>().join(" and ");
         for (name, file, problems) in namesakes {
             let message = format!("'{name}' is defined in {files}. Rename or remove one.");
-            let (file, path) = (file.to_string(), "$.name".to_owned());
+            let (file, path) = (file.to_string(), NAMESAKE_PATH.to_owned());
             problems.push(Problem { file, path, message, severity: Severity::Invalid });
         }
     }

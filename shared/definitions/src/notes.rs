@@ -5,8 +5,10 @@ use gristmill_expression::{Root, same_name};
 use crate::activity::Activity;
 use crate::description::Bodies;
 use crate::evaluation::references_in;
+use crate::factory::Factory;
 use crate::pipeline::Pipeline;
 use crate::problem::{Problem, Severity};
+use crate::reach::Reach;
 
 fn is_loop(activity: &Activity) -> bool {
     matches!(activity.container(), Bodies::ForEach | Bodies::Until)
@@ -28,6 +30,35 @@ pub(crate) fn of(pipeline: &Pipeline, index: usize) -> Vec<Problem> {
         notes.extend(other.and_then(|other| (other.description?.notes.of_output)(other, &part.name)));
     }
     notes.into_iter().map(|note| activity.definition.problem(Severity::Note, note)).collect()
+}
+
+pub(crate) fn of_pipeline(pipeline: &Pipeline) -> Option<Problem> {
+    let message = format!("Every activity of '{}' is inactive, so a run does nothing.", pipeline.name);
+    let first = pipeline.activities.first().filter(|_| pipeline.live().next().is_none())?;
+    Some(first.definition.problem(Severity::Note, message))
+}
+
+/// For each of the pipeline's `reaches` that signs in as a managed identity.
+pub(crate) fn of_identities(factory: &Factory, pipeline: &Pipeline, reaches: &[Reach]) -> Vec<Problem> {
+    let mut notes = Vec::new();
+    for reach in reaches.iter().filter(|reach| reach.needs_identity) {
+        let (name, place, remedy) = match &reach.linked_service {
+            Some(name) => {
+                (name, factory.linked_service(name).ok().map(|own| &own.type_properties), "other credentials")
+            }
+            None => {
+                let own = pipeline.activities.iter().find(|own| own.name == reach.activity);
+                (&reach.activity, own.map(|own| &own.definition), "a stand-in")
+            }
+        };
+        let message = format!(
+            "'{name}' signs in as a managed identity, which only a machine in Azure has. Elsewhere, give it {remedy} in an overrides file (--overrides)."
+        );
+        notes.extend(
+            place.map(|place| place.problem(Severity::Note, message)).filter(|note| !notes.contains(note)),
+        );
+    }
+    notes
 }
 
 /// For an activity through which its pipeline calls itself.

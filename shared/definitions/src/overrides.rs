@@ -5,7 +5,7 @@ use gristmill_expression::{same_name, suggest};
 use serde_json::{Map, Value};
 
 use crate::document::Document;
-use crate::factory::Factory;
+use crate::factory::{Factory, NAMESAKE_PATH};
 use crate::parameter::Parameter;
 use crate::problem::alternatives;
 use crate::properties::{Inspection, Properties};
@@ -40,7 +40,14 @@ pub(crate) fn apply(document: &Document, factory: &mut Factory) {
     let values =
         library.keys().into_iter().filter_map(|name| Some((name.to_owned(), library.value(name)?.clone())));
     factory.library_variables = values.collect();
-    factory.conversion_settings = conversion_settings(&overrides.object("typeConversionSettings"));
+    let tables = overrides.object("sinkTables");
+    let tables = ["create", "addColumns", "widenTypes"].into_iter().filter(|key| tables.is_on(key));
+    let for_datasets = [
+        ("typeConversionSettings", conversion_settings(&overrides.object("typeConversionSettings"))),
+        ("sinkTables", tables.map(|key| (key.to_owned(), true.into())).collect()),
+    ];
+    let given = for_datasets.into_iter().filter(|(_, settings)| !settings.is_empty());
+    factory.dataset_settings = given.map(|(key, settings)| (key.to_owned(), settings.into())).collect();
     stand_in::apply(&overrides.object("standIns"), &mut factory.pipelines);
     factory.problems.extend(inspection.finish());
 }
@@ -82,11 +89,24 @@ fn override_linked_service(name: &str, entry: &Properties, factory: &mut Factory
         factory.linked_services.push(Resource::empty(name, &type_properties.file));
     }
     let index = position.unwrap_or(factory.linked_services.len() - 1);
+    // Whichever of two such names a reference has, it now means the same store.
+    let mut namesakes = factory.linked_services.split_off(index + 1);
+    for namesake in namesakes.extract_if(.., |other| same_name(&other.name, name)) {
+        let first = &mut factory.linked_services[index];
+        let is_new =
+            |own: &Parameter| !first.parameters.iter().any(|known| same_name(&known.name, &own.name));
+        let added: Vec<_> = namesake.parameters.into_iter().filter(is_new).collect();
+        first.parameters.extend(added);
+        first.problems.retain(|problem| problem.path != NAMESAKE_PATH);
+    }
+    factory.linked_services.extend(namesakes);
     let linked_service = &mut factory.linked_services[index];
     let replaced = std::mem::replace(&mut linked_service.type_properties, type_properties);
     linked_service.problems.retain(|problem| !replaced.holds(problem));
     if let Some(kind) = kind {
-        linked_service.kind = kind;
+        let old = std::mem::replace(&mut linked_service.kind, kind);
+        linked_service.replaced_kind =
+            Some(old).filter(|old| !old.is_empty() && !same_name(old, &linked_service.kind));
     }
 }
 

@@ -55,6 +55,7 @@ impl Pipeline {
             "folder",
             "lastPublishTime",
             "lastModifiedByObjectId",
+            "logicAppsConnectionPayload",
         ]);
         // These only feed Azure's monitoring.
         properties.accept(&["policy", "runDimensions"]);

@@ -74,9 +74,9 @@ impl<'a> Resolver<'a> {
             value["schema"] =
                 columns.iter().map(|column| json!({"name": column.child("name").value})).collect();
         }
-        // With the dataset, they reach whatever reads it: a Copy, a Lookup or a preview.
-        if !self.factory.conversion_settings.is_empty() {
-            value["typeConversionSettings"] = self.factory.conversion_settings.clone().into();
+        // With the dataset, they reach whatever uses it: a Copy, a Lookup or a preview.
+        for (key, settings) in &self.factory.dataset_settings {
+            value[key] = settings.clone();
         }
         Some(ResolvedDataset {
             name: name.to_owned(),
@@ -156,6 +156,7 @@ impl<'a> Resolver<'a> {
             kind: kind.to_owned(),
             type_properties: Document { value: deferred(), ..place.clone() },
             base_folder: self.factory.folder.clone(),
+            replaced_kind: None,
         }
     }
 
@@ -176,11 +177,13 @@ impl<'a> Resolver<'a> {
         self.use_runtime(&via.child("referenceName"));
         let mut type_properties = self.evaluation.document(&linked_service.type_properties, &scope);
         self.attach_credentials(&mut type_properties);
+        self.prepare_settings(&linked_service.name, &linked_service.kind, &mut type_properties);
         let store = ResolvedLinkedService {
             name: linked_service.name.clone(),
             kind: linked_service.kind.clone(),
             type_properties,
             base_folder: self.factory.folder.clone(),
+            replaced_kind: linked_service.replaced_kind.clone(),
         };
         self.stores.extend(self.evaluation.rehearsal.then(|| store.clone()));
         Some(store)

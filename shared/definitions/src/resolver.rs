@@ -182,6 +182,8 @@ impl<'a> Resolver<'a> {
                         "linkedServiceName",
                     ]);
                     entry.accept(&["externalReferences", "linkedService", "connectionSettings"]);
+                    // Data Factory takes it only among a Web activity's settings, and drops it here.
+                    entry.accept(&["connectVia"]);
                 });
                 let given = Given { definition, written, settings };
                 match &description.runs {
@@ -194,6 +196,16 @@ impl<'a> Resolver<'a> {
             }
             _ => stand_in.cloned().map(Action::Control),
         };
+        if let Some(Action::Work(work)) = &resolved.action
+            && let (Some(source), Some(sink), Some(input)) = (&work.source, &work.sink, resolved.input.as_object_mut())
+            // A path may be made from a secret.
+            && self.secrets().is_empty()
+        {
+            input.insert(
+                "resolvedDatasets".to_owned(),
+                json!({"source": source.summary(), "sink": sink.summary()}),
+            );
+        }
         let has_policy = matches!(resolved.action, Some(Action::Work(_)));
         let timeout = if has_policy { Policy::default().timeout } else { Duration::MAX };
         let policy = self.evaluate(&definition.child("policy"));

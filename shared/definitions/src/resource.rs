@@ -14,6 +14,8 @@ pub struct Resource {
     pub name: String,
     /// Its `type`; empty when the file is broken.
     pub kind: String,
+    /// The `type` in the factory, if an override has given it another.
+    pub(crate) replaced_kind: Option<String>,
     pub parameters: Vec<Parameter>,
     pub(crate) properties: Document,
     pub(crate) type_properties: Document,
@@ -31,6 +33,8 @@ impl Resource {
                 "folder",
                 "lastPublishTime",
                 "version",
+                // A deployment's, which templates misplace.
+                "mode",
             ]);
             properties.accept(understood);
             let kind = properties.required_text("type").unwrap_or_default();
@@ -39,6 +43,7 @@ impl Resource {
         Self {
             name: definition.name,
             kind,
+            replaced_kind: None,
             parameters,
             type_properties,
             problems,
@@ -61,6 +66,7 @@ impl Resource {
         Self {
             name: name.to_owned(),
             kind: String::new(),
+            replaced_kind: None,
             parameters: Vec::new(),
             properties: nothing.clone(),
             type_properties: nothing,

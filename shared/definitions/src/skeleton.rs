@@ -16,7 +16,7 @@ fn has_own_url(activity: &&Activity) -> bool {
 }
 
 /// A folder that is given from the factory's own is local already.
-fn own_folder(factory: &Factory, name: &str, address: Address) -> Option<Value> {
+pub(crate) fn own_folder(factory: &Factory, name: &str, address: Address) -> Option<Value> {
     let Address::Folder(key) = address else { return None };
     let folder = factory.linked_service(name).ok()?.type_properties.child(key).value;
     let is_own = |path: &str| {

@@ -13,6 +13,8 @@ use crate::syntax::json_remedy;
 
 const LARGEST_FILE: u64 = 16 << 20;
 const DEEPEST_FOLDER: usize = 8;
+/// How far below a folder that is no factory one is looked for.
+const DEEPEST_FACTORY: usize = 4;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Sources {
@@ -45,6 +47,8 @@ pub enum LoadError {
         "'{}' is not a factory. Name the folder that holds 'pipeline', 'dataset' and 'linkedService', an ARM template, or a Fabric workspace.", .0.display()
     )]
     NotAFactory(PathBuf),
+    #[error("'{}' is not a factory, but there is one below it. Name that: {}.", .0.display(), .1.join(", "))]
+    FactoryBelow(PathBuf, Vec<String>),
     #[error("'{}' is not the parameter file of an ARM template: it needs {{\"parameters\": {{NAME: {{\"value\": ...}}}}}}.", .0.display())]
     NotParameters(PathBuf),
     #[error("This factory is not an ARM template, so it takes no parameter file.")]
@@ -69,9 +73,18 @@ impl Sources {
             let is_wanted = |name: &str| only.as_ref().map_or(is_json(name), |only| only == name);
             files = template(place, &entries, is_wanted)?;
         }
-        if files.is_empty() && only.is_none_or(|name| fabric::is_content(&name)) {
-            gather(folder, "", &fabric::is_content, &mut files)?;
+        let mut searched = Ok(());
+        if files.is_empty() && only.as_ref().is_none_or(|name| fabric::is_content(name)) {
+            searched = gather(folder, "", &fabric::is_content, &mut files);
         }
+        // A repository may have its factory in a folder that is named 'factory'.
+        if only.is_none() && files.iter().all(|file| Folder::of(&file.path) == Some(Folder::Factory)) {
+            let below = factories_below(place, DEEPEST_FACTORY);
+            if !below.is_empty() {
+                return Err(LoadError::FactoryBelow(place.to_owned(), below));
+            }
+        }
+        searched?;
         if files.is_empty() {
             return Err(LoadError::NotAFactory(place.to_owned()));
         }
@@ -108,13 +121,14 @@ impl Sources {
             return Err(LoadError::NotParameters(place.to_owned()));
         }
         file.path = place.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        self.files.truncate(1);
+        let (own, is_linked) = (self.files[0].path.clone(), arm::links_to(&self.files[0]));
+        self.files.retain(|file| file.path == own || is_linked(&file.path));
         self.files.push(file);
         Ok(())
     }
 }
 
-/// The one template among the wanted files, and then its parameter file. A file that should be the
+/// The one template among the wanted files, and then its parameter file and its linked templates. A file that should be the
 /// template and is broken counts, so that its flaw is reported.
 fn template(
     place: &Path,
@@ -130,11 +144,17 @@ fn template(
             |file: &SourceFile| place.is_file() || file.path.to_lowercase().contains("templatefor");
         found.extend(others.into_iter().filter(|file| should_be(file) && file.parse().is_err()));
     }
+    let links: Vec<_> = found.iter().map(arm::links_to).collect();
+    let tops: Vec<_> =
+        found.iter().filter(|file| !links.iter().any(|is_linked| is_linked(&file.path))).cloned().collect();
+    found = if tops.is_empty() { found } else { tops };
     match found.as_slice() {
         [] => {}
         [only] => {
             let beside = entries.iter().find(|(name, _)| arm::has_parameters_of(name, &only.path));
-            found.extend(beside.map(read));
+            let (is_linked, own) = (arm::links_to(only), only.path.clone());
+            let linked = entries.iter().filter(|(name, _)| is_linked(name) && *name != own);
+            found.extend(beside.into_iter().chain(linked).map(read));
         }
         _ => {
             let names = found.into_iter().map(|file| file.path).collect();
@@ -142,6 +162,27 @@ fn template(
         }
     }
     Ok(found)
+}
+
+/// The first few folders below `folder` that have a folder of pipelines, or an exported template.
+fn factories_below(folder: &Path, depth: usize) -> Vec<String> {
+    let is_factory = |folder: &Path| {
+        children(folder).unwrap_or_default().iter().any(|(name, path)| match Folder::of(name) {
+            Some(Folder::Pipeline) => {
+                children(path).is_ok_and(|files| files.iter().any(|(name, _)| is_json(name)))
+            }
+            _ => is_json(name) && name.to_lowercase().contains("templatefor"),
+        })
+    };
+    let inner = children(folder)
+        .unwrap_or_default()
+        .into_iter()
+        .filter(|(name, path)| depth > 0 && name != "node_modules" && path.is_dir());
+    let found = inner.flat_map(|(_, path)| match is_factory(&path) {
+        true => vec![path.display().to_string()],
+        false => factories_below(&path, depth - 1),
+    });
+    found.take(5).collect()
 }
 
 fn is_json(name: &str) -> bool {

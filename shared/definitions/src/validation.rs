@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use serde::Serialize;
 
 use crate::control::Control;
-use crate::document::deferred;
+use crate::document::{Document, deferred};
 use crate::factory::Factory;
 use crate::pipeline::Pipeline;
 use crate::problem::{Problem, Severity};
+use crate::reach::{Need, Reach};
 use crate::resolver::{Action, Resolver};
 use crate::scope::{RunFacts, RunScope, Unknown};
 use crate::{notes, skeleton};
@@ -24,6 +25,15 @@ pub struct Report {
     /// An overrides file to fill in.
     #[serde(skip)]
     pub skeleton: serde_json::Value,
+    /// What the pipelines and their children connect to. It is shown for one pipeline at a time.
+    #[serde(skip)]
+    pub reaches: Vec<Reach>,
+    /// What the linked services of the default runtime need of their worker, each with its place.
+    #[serde(skip)]
+    pub needs: Vec<(Need, Document)>,
+    /// The pipeline's name and the activity's, for each that Gristmill cannot run.
+    #[serde(skip)]
+    pub(crate) unsupported: Vec<(String, String)>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -73,8 +83,7 @@ impl Verdict {
 }
 
 pub fn validate(factory: &Factory) -> Report {
-    let mut survey = Survey::new(factory);
-    let pipelines: Vec<_> = factory.pipelines.iter().map(|pipeline| survey.verdict(pipeline)).collect();
+    let mut report = report_on(factory, &factory.pipelines);
     let resources = factory
         .datasets
         .iter()
@@ -83,16 +92,48 @@ pub fn validate(factory: &Factory) -> Report {
         .chain(&factory.credentials);
     let all = factory.problems.iter().chain(resources.flat_map(|resource| &resource.problems));
     let unseen =
-        all.filter(|p| p.stops_a_run() && !pipelines.iter().any(|report| report.problems.contains(p)));
+        all.filter(|p| p.stops_a_run() && !report.pipelines.iter().any(|own| own.problems.contains(p)));
     let triggers =
         factory.triggers.iter().map(|trigger| Verdict::new(&trigger.name, trigger.problems(factory)));
-    Report {
-        problems: unseen.cloned().collect(),
-        triggers: triggers.collect(),
+    (report.problems, report.triggers) = (unseen.cloned().collect(), triggers.collect());
+    report
+}
+
+/// For one pipeline and its children.
+pub fn validate_one(factory: &Factory, pipeline: &Pipeline) -> Report {
+    report_on(factory, std::slice::from_ref(pipeline))
+}
+
+fn report_on<'a>(factory: &'a Factory, pipelines: &'a [Pipeline]) -> Report {
+    let mut survey = Survey::new(factory);
+    let verdict = |pipeline| {
+        let mut verdict = survey.verdict(pipeline);
+        let own = &survey.findings(pipeline).reaches;
+        verdict.notes.extend(notes::of_identities(factory, pipeline, own));
+        verdict
+    };
+    let pipelines: Vec<_> = pipelines.iter().map(verdict).collect();
+    let mut report = Report {
+        problems: Vec::new(),
+        triggers: Vec::new(),
         blockers: blockers(&pipelines),
         skeleton: skeleton::of(factory, &survey.stores),
+        reaches: Vec::new(),
+        needs: Vec::new(),
+        unsupported: Vec::new(),
         pipelines,
+    };
+    for pipeline in &factory.pipelines {
+        let Some(found) = survey.findings.remove(&std::ptr::from_ref(pipeline)) else { continue };
+        report.reaches.extend(found.reaches);
+        report.unsupported.extend(found.unsupported.into_iter().map(|name| (pipeline.name.clone(), name)));
+        for need in found.needs {
+            if !report.needs.contains(&need) {
+                report.needs.push(need);
+            }
+        }
     }
+    report
 }
 
 pub fn validate_pipeline(factory: &Factory, pipeline: &Pipeline) -> Verdict {
@@ -117,9 +158,14 @@ fn blockers(pipelines: &[Verdict]) -> Vec<Blocker> {
     blockers
 }
 
-/// A pipeline's own problems, and the pipelines that it calls.
+/// A pipeline's own problems, what it connects to, and the pipelines that it calls.
+#[derive(Default)]
 struct Findings<'a> {
     problems: Vec<Problem>,
+    reaches: Vec<Reach>,
+    needs: Vec<(Need, Document)>,
+    /// The names of the activities that Gristmill cannot run.
+    unsupported: Vec<String>,
     calls: Vec<Call<'a>>,
 }
 
@@ -191,6 +237,8 @@ fn rehearse<'a>(
     stores: &mut BTreeMap<String, String>,
 ) -> Findings<'a> {
     let (mut problems, mut calls) = ([factory.problems.as_slice(), &pipeline.problems].concat(), Vec::new());
+    let mut findings = Findings::default();
+    problems.extend(notes::of_pipeline(pipeline));
     for (name, place) in &pipeline.library_variables {
         if gristmill_expression::member(&factory.library_variables, name).is_none() {
             let message = format!(
@@ -206,7 +254,15 @@ fn rehearse<'a>(
         let action = resolver.activity(0).action;
         let mut own = resolver.problems().to_vec();
         match action {
-            Some(Action::Work(work)) => own.extend((factory.registry.check)(&work)),
+            Some(Action::Work(mut work)) => {
+                own.extend((factory.registry.check)(&work));
+                findings.reaches.extend(Reach::of(
+                    factory.registry,
+                    &pipeline.name,
+                    &activity.name,
+                    &mut work,
+                ));
+            }
             Some(Action::Control(Control::Call { pipeline: name, .. })) => {
                 let is_certain = activity.parent.is_none() && activity.depends_on.is_empty();
                 calls.extend(factory.pipeline(&name).map(|child| Call {
@@ -217,8 +273,13 @@ fn rehearse<'a>(
             }
             _ => {}
         }
+        if own.iter().any(|problem| problem.severity == Severity::Unsupported) && activity.bodies.is_empty() {
+            findings.unsupported.push(activity.name.clone());
+        }
+        let on_the_server = resolver.stores.iter().filter(|_| resolver.runtime.is_none());
+        findings.needs.extend(on_the_server.flat_map(|store| Need::of(factory.registry, store)));
         stores.extend(resolver.stores.iter().map(|store| (store.name.clone(), store.kind.clone())));
         problems.extend(own.into_iter().chain(notes::of(pipeline, index)));
     }
-    Findings { problems, calls }
+    Findings { problems, calls, ..findings }
 }

@@ -37,6 +37,16 @@ pub struct Work {
     pub base_folder: PathBuf,
 }
 
+impl Work {
+    /// The linked services whose settings a worker reads.
+    pub fn stores_mut(&mut self) -> impl Iterator<Item = &mut ResolvedLinkedService> {
+        let datasets = [&mut self.source, &mut self.sink, &mut self.dataset].into_iter().flatten();
+        let own =
+            [&mut self.linked_service, &mut self.log_store, &mut self.redirect_store].into_iter().flatten();
+        datasets.map(|dataset| &mut dataset.linked_service).chain(own).chain(&mut self.linked_services)
+    }
+}
+
 #[derive(Serialize)]
 struct Parts<'a>(#[serde(serialize_with = "Work::serialize")] &'a Work);
 

@@ -41,7 +41,8 @@ impl FileDatasetPath {
         activity: &Properties,
         deletes: bool,
     ) -> Self {
-        let (location, settings) = (Location::of(dataset), settings::of_source(dataset, activity));
+        let (mut location, settings) = (Location::of(dataset), settings::of_source(dataset, activity));
+        location.has_single_wildcards &= deletes;
         // These two say only how rows are read.
         settings.accept(&["enablePartitionDiscovery", "partitionRootPath"]);
         for key in ["wildcardFolderPath", "prefix", "fileListPath"].into_iter().filter(|_| !deletes) {

@@ -16,6 +16,8 @@ pub(super) struct Location<'a> {
     /// Whether there is a file name, even one that only a run will know.
     pub names_a_file: bool,
     pub legacy: bool,
+    /// Whether a `?` in its path is a wildcard.
+    pub has_single_wildcards: bool,
     /// Where these were read.
     pub properties: Properties<'a>,
 }
@@ -40,13 +42,14 @@ impl<'a> Location<'a> {
         let names_a_file = file_name.is_some()
             || properties.is_deferred("fileName")
             || properties.is_deferred("relativeUrl");
-        Self { container, folder, file_name, names_a_file, legacy, properties }
+        Self { container, folder, file_name, names_a_file, legacy, has_single_wildcards: legacy, properties }
     }
 
     /// Whether its folder or its file's name is meant as a wildcard. Only the legacy datasets are
     /// documented to take one, but people write a `*` in the others too.
     pub fn is_pattern(&self, part: &str) -> bool {
-        !self.properties.has("relativeUrl") && (part.contains('*') || (self.legacy && part.contains('?')))
+        !self.properties.has("relativeUrl")
+            && (part.contains('*') || (self.has_single_wildcards && part.contains('?')))
     }
 
     /// Reports it if the store has no place for `folder`, which comes from this location.

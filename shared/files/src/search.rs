@@ -162,7 +162,8 @@ impl FileSearch<'_> {
             entered(folder, &before).try_for_each(|folder| found.folders.push(folder.to_owned()))?;
             folder.clone_into(&mut before);
             if let Entry::File(file) = entry
-                && below(root, &file.path).is_some_and(&selects)
+                && below(root, &file.path)
+                    .is_some_and(|relative| self.selection.is_in_range(relative) && selects(relative))
                 && (self.selection.is_timely(&file)? || self.selection.exact() == Some(&file.path))
             {
                 count += 1;

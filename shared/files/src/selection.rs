@@ -16,6 +16,8 @@ pub(super) struct Selection {
     pub choice: Selector,
     /// In nanoseconds since 1970.
     modified: std::ops::Range<i128>,
+    /// `listAfter` and `listBefore`.
+    names: [Option<String>; 2],
 }
 
 #[derive(Clone, Debug)]
@@ -47,8 +49,18 @@ impl Selection {
     ) -> Self {
         let recursive = store.flag("recursive").or(source.flag("recursive")).unwrap_or(recursive);
         let either = |key: &str| {
-            if location.legacy && !store.has(key) { location.properties.clone() } else { store.clone() }
+            let others = [
+                key.starts_with("modified").then_some(source),
+                location.legacy.then_some(&location.properties),
+            ];
+            [store]
+                .into_iter()
+                .chain(others.into_iter().flatten())
+                .find(|place| place.has(key))
+                .unwrap_or(store)
+                .clone()
         };
+        let names = ["listAfter", "listBefore"].map(|key| store.nonempty_text(key));
         let time = |key: &str| {
             let text = either(key).nonempty_text(key)?;
             let time = DateTime::parse(&text, Culture::en_us());
@@ -71,7 +83,7 @@ impl Selection {
         name = name.or(location.file_name.clone().filter(|name| location.is_pattern(name)));
         let mut root = location.folder.clone();
         let choice = if let Some(list) = list {
-            return Self { root, choice: Selector::Listed(tidy(&list)), modified: ALWAYS };
+            return Self { root, choice: Selector::Listed(tidy(&list)), modified: ALWAYS, names };
         } else if let Some(prefix) = prefix {
             let whole = join(&location.container, prefix.trim_start_matches('/'));
             let (folder, start) = split(&whole);
@@ -91,7 +103,7 @@ impl Selection {
                 name.as_deref().map(Wildcard::new).or(location.file_name.as_deref().map(Wildcard::exactly));
             Selector::Matching { folders: patterns, name, recursive, exact }
         };
-        Self { root, choice, modified }
+        Self { root, choice, modified, names }
     }
 
     pub fn is_one_file(&self) -> bool {
@@ -100,7 +112,11 @@ impl Selection {
 
     /// Whether it takes whatever a folder holds.
     pub fn is_whole_folder(&self) -> bool {
-        matches!(self.choice, Selector::Matching { name: None, .. })
+        match &self.choice {
+            Selector::Matching { name, .. } => name.as_ref().is_none_or(Wildcard::is_general),
+            Selector::Prefixed(start) => start.is_empty(),
+            Selector::One(_) | Selector::Listed(_) => false,
+        }
     }
 
     /// Whether it takes all that is below its root.
@@ -110,6 +126,7 @@ impl Selection {
 
     pub fn is_tree(&self) -> bool {
         matches!(&self.choice, Selector::Matching { folders, name: None, recursive: true, .. } if folders.is_empty())
+            && self.names == [None, None]
     }
 
     /// Whether a folder's listing has this child. Where times are asked for, it has only files.
@@ -117,9 +134,17 @@ impl Selection {
         let pattern = if let Selector::Matching { name, .. } = &self.choice { name.as_ref() } else { None };
         match child {
             _ if pattern.is_some_and(|pattern| !pattern.matches(split(child.path()).1)) => Ok(false),
+            _ if !self.is_in_range(split(child.path()).1) => Ok(false),
             Entry::File(file) => self.is_timely(file),
             Entry::Folder(_) => Ok(self.modified == ALWAYS),
         }
+    }
+
+    /// For a path below the root.
+    pub fn is_in_range(&self, relative: &str) -> bool {
+        let (first, [after, before]) = (relative.split('/').next().unwrap_or_default(), &self.names);
+        after.as_deref().is_none_or(|after| first > after)
+            && before.as_deref().is_none_or(|before| first <= before)
     }
 
     pub fn exact(&self) -> Option<&String> {

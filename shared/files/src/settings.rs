@@ -19,6 +19,7 @@ pub const SELECTION: &[Setting] = &[
     FILE_FILTER,
     MODIFIED_START,
     MODIFIED_END,
+    Setting::text("tableRootLocation", "Put the whole path into 'folderPath'.").refused(),
 ];
 
 /// In a `location`, or directly in a legacy dataset.
@@ -30,11 +31,20 @@ pub const PATH: &[Setting] = &[
     Setting::text("fileName", "One file in the folder. Without it, the dataset is the folder."),
     Setting::text("key", "The folder and the file's name in one."),
     Setting::text("relativeUrl", "The file's path as a part of a URL."),
+    Setting::text(
+        "version",
+        "Gristmill reads an object's latest version. Copy the older one to a key of its own.",
+    )
+    .refused(),
 ];
 
 /// In an activity's `source`, or in the `typeProperties` of GetMetadata, Validation and Delete.
-pub const SOURCE: &[Setting] =
-    &[Setting::object("storeSettings", "Which files are read.", &[ANY_TRANSFER, READING]), RECURSIVE];
+pub const SOURCE: &[Setting] = &[
+    Setting::object("storeSettings", "Which files are read.", &[ANY_TRANSFER, READING]),
+    RECURSIVE,
+    MODIFIED_START,
+    MODIFIED_END,
+];
 
 /// In a Copy's `sink`. All but `storeSettings` belong to legacy sinks.
 pub const SINK: &[Setting] = &[
@@ -42,6 +52,10 @@ pub const SINK: &[Setting] = &[
     COPY_BEHAVIOR,
     METADATA,
     Setting::flag("blobWriterOverwriteFiles", true, "Replaces a file of the same name. It must be true."),
+    Setting::text("blobWriterDateTimeFormat", "Use 'dateTimeFormat' in the Copy's 'typeConversionSettings'.")
+        .refused(),
+    Setting::new("enableAdlsSingleFileParallel", Kind::Flag, "The store decides how a file is sent.")
+        .ignored(),
     Setting::new("writeBatchSize", Kind::COUNT, "Files are not written in batches.").ignored(),
     Setting::new("writeBatchTimeout", Kind::Timespan, "Files are not written in batches.").ignored(),
 ];
@@ -77,6 +91,11 @@ const READING: &[Setting] = &[
     Setting::text("wildcardFileName", "Takes the files whose names match this, with * and ?."),
     FILE_FILTER,
     PREFIX,
+    Setting::text(
+        "listAfter",
+        "Takes the files and folders in the dataset's folder whose names sort after this.",
+    ),
+    Setting::text("listBefore", "Takes those whose names sort before this, or are this."),
     Setting::text("fileListPath", "A text file that lists the files to take, one on each line."),
     MODIFIED_START,
     MODIFIED_END,
@@ -95,6 +114,7 @@ const WRITING: &[Setting] = &[
     COPY_BEHAVIOR,
     METADATA,
     Setting::new("blockSizeInMB", Kind::Integer(1, 100), "The size of the first parts of an upload, in MiB."),
+    Setting::text("expiryDateTime", "Only Data Lake Gen1 let files expire, so they stay.").noted(),
     Setting::new("operationTimeout", Kind::Timespan, "Stores time their requests by themselves.").ignored(),
     Setting::flag("useTempFileRename", true, "A file always appears whole or not at all.").ignored(),
 ];
@@ -117,23 +137,10 @@ const METADATA: Setting = Setting::new(
 /// Describes an activity's `source`, and gives its `storeSettings`.
 pub(crate) fn of_source<'a>(dataset: &Dataset, source: &Properties<'a>) -> Properties<'a> {
     source.describe(&[SOURCE]);
+    // What only the replaced store would read tunes requests that are not made.
     if let Some(replaced) = dataset.replaced_store {
-        accept_others(source, replaced.source.unwrap_or_default(), &[SOURCE]);
-        accept_others(&dataset.type_properties, replaced.dataset, DATASET);
+        source.accept_others(replaced.source.unwrap_or_default(), &[SOURCE]);
+        dataset.type_properties.accept_others(replaced.dataset, DATASET);
     }
     source.object("storeSettings")
-}
-
-/// What only a store that an override has replaced would read tunes requests that are not made.
-fn accept_others(properties: &Properties, replaced: Settings, shared: Settings) {
-    properties.describe(replaced);
-    for setting in Setting::all(replaced) {
-        match (Setting::find(shared, setting.name).map(|shared| shared.kind), setting.kind) {
-            (None, _) => properties.accept(&[setting.name]),
-            (Some(Kind::Object(shared)), Kind::Object(members)) if properties.has(setting.name) => {
-                accept_others(&properties.object(setting.name), members, shared);
-            }
-            _ => {}
-        }
-    }
 }

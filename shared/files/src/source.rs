@@ -103,14 +103,17 @@ impl FileSource {
             Gives::Rows(shape) if !columns.is_empty() => Some(Translator::adding(shape, columns)),
             _ => None,
         };
-        let request = ReadRequest { name: path, meter: &context.meter, projection: projection.as_ref() };
+        let request = ReadRequest {
+            name: path,
+            meter: &context.meter,
+            projection: projection.as_ref(),
+            collection: context.collection.as_deref(),
+        };
         self.format.read(file, header, &request, &mut |piece| match (piece, &partitions) {
             (Piece::Rows(rows), Some(partitions)) => {
-                let mapped = partitions.apply(rows, "")?;
-                if !mapped.rejected.is_empty() {
-                    emit(Piece::Rejected(mapped.rejected))?;
-                }
-                mapped.batches.into_iter().try_for_each(|rows| emit(Piece::Rows(rows)))
+                Piece::all_of(partitions.apply(rows, "")?, &context.meter)
+                    .into_iter()
+                    .try_for_each(&mut *emit)
             }
             (piece, _) => emit(piece),
         })

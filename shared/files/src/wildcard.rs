@@ -45,6 +45,11 @@ impl Wildcard {
         self.0.iter().all(|token| matches!(token, Token::Literal(_))).then(|| self.start())
     }
 
+    /// Whether it asks for nothing in particular, as `*` and `*.*` do.
+    pub fn is_general(&self) -> bool {
+        self.0.iter().all(|token| matches!(token, Token::Any | Token::AtMostOne | Token::Literal('.')))
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.matches_by(name, |left, right| left == right)
     }

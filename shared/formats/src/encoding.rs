@@ -25,6 +25,11 @@ impl Default for Encoding {
 }
 
 impl Encoding {
+    /// For reading.
+    pub fn of(codec: &'static encoding_rs::Encoding) -> Self {
+        Self { codec, ..Self::default() }
+    }
+
     pub fn from_settings(properties: &Properties) -> Self {
         let default = Self::default();
         let name = properties.nonempty_text("encodingName").unwrap_or_default();
@@ -111,6 +116,10 @@ impl<'a> Text<'a> {
             self.input.consume(read);
             self.broken = matches!(result, DecoderResult::Malformed(..));
             self.ended = last && result == DecoderResult::InputEmpty;
+        }
+        // DOS and the programs that came from it end a file with Ctrl-Z.
+        if self.ended && self.window.ends_with('\u{1a}') {
+            self.window.pop();
         }
         Ok(())
     }

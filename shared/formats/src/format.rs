@@ -88,6 +88,8 @@ pub struct ReadRequest<'a> {
     pub meter: &'a Meter,
     /// The columns that are wanted. A format may give more.
     pub projection: Option<&'a Projection>,
+    /// As the context has it.
+    pub collection: Option<&'a [String]>,
 }
 
 /// Takes each piece in turn. Its error stops the reading.

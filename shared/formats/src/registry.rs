@@ -5,7 +5,7 @@ use gristmill_definitions::description::{FormatDescription, Settings, is_among};
 use gristmill_definitions::{Properties, same_name};
 
 use crate::format::{Format, FormatSettings, WritableFormat};
-use crate::settings::LEGACY_FORMAT;
+use crate::settings::{LEGACY_FORMAT, NO_LEGACY_FORMAT};
 
 pub(crate) static FORMATS: &[&Format] =
     &[&crate::delimited::FORMAT, &crate::json::FORMAT, &crate::parquet::FORMAT, &crate::binary::FORMAT];
@@ -48,6 +48,7 @@ impl<'a> DatasetFormat<'a> {
         let format = named.copied().or_else(|| legacy_format(&dataset.type_properties))?;
         let (description, is_legacy) = (format.description, named.is_none());
         dataset.type_properties.describe(if is_legacy { description.legacy } else { description.dataset });
+        dataset.type_properties.describe(if is_legacy { &[] } else { &[NO_LEGACY_FORMAT] });
         Some(Self { format, dataset, is_legacy })
     }
 

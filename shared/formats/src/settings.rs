@@ -15,8 +15,26 @@ pub(crate) const fn legacy_format(members: Settings) -> Setting {
 }
 
 /// In every legacy dataset.
-pub(crate) const LEGACY_FORMAT: &[Setting] =
-    &[legacy_format(&[&[Setting::text("type", "The format's name, such as TextFormat.").required()]])];
+pub(crate) const LEGACY_FORMAT: &[Setting] = &[legacy_format(&[&[
+    Setting::text("type", "The format's name, such as TextFormat.").required(),
+    Setting::text("serializer", "Only Hive uses it.").ignored(),
+    Setting::text("deserializer", "Only Hive uses it.").ignored(),
+]])];
+
+/// In a dataset that is named after its format.
+pub(crate) const NO_LEGACY_FORMAT: &[Setting] =
+    &[Setting::new("format", Kind::Any, "As in Data Factory, the dataset's 'type' decides the format.")
+        .noted()];
+
+const ONLY_TEXT: &str = "It concerns only delimited text.";
+
+/// A legacy source or sink has these, whatever its dataset's format.
+pub(crate) const OF_TEXT_SOURCES: &[Setting] = &[
+    Setting::new("treatEmptyAsNull", Kind::Flag, ONLY_TEXT).ignored(),
+    Setting::new("skipHeaderLineCount", Kind::COUNT, ONLY_TEXT).ignored(),
+];
+pub(crate) const OF_TEXT_SINKS: &[Setting] =
+    &[Setting::new("blobWriterAddHeader", Kind::Flag, ONLY_TEXT).ignored()];
 
 /// In every source.
 pub(crate) const SOURCE: &[Setting] = &[format_settings(&[

@@ -121,7 +121,7 @@ impl Cell<'_> {
     pub fn to_json(&self) -> Value {
         let mut json = Vec::new();
         self.write_json(&mut json);
-        serde_json::from_slice(&json).unwrap_or_else(|_| Value::String(self.text()))
+        crate::json_text::parse(&json).unwrap_or_else(|| Value::String(self.text()))
     }
 
     /// What [`write_text`](Self::write_text) writes.

@@ -10,6 +10,10 @@ use crate::types::{Cell, InterimType};
 const TYPES_KEY: &str = "gristmill.types";
 /// Present when a Double prints as the same digits as each of the column's long numbers.
 const FITS_DOUBLE_KEY: &str = "gristmill.fits_double";
+/// Present when a Decimal has the digits of each of the column's floats.
+const FITS_DECIMAL_KEY: &str = "gristmill.fits_decimal";
+/// Present when the column's texts are all NaN or Infinity, which JSON has no number for.
+const TEXTS_ARE_FLOATS_KEY: &str = "gristmill.texts_are_floats";
 /// Every decimal number of up to 15 digits survives a Double.
 const DOUBLE_LIMIT: u128 = 10u128.pow(15);
 
@@ -18,10 +22,13 @@ pub(crate) struct Contents {
     /// One bit for each of `MEMBERS`.
     members: u32,
     pub fits_double: bool,
+    pub fits_decimal: bool,
+    pub texts_are_floats: bool,
 }
 
 impl Contents {
-    pub const EMPTY: Self = Self { members: 0, fits_double: true };
+    pub const EMPTY: Self =
+        Self { members: 0, fits_double: true, fits_decimal: true, texts_are_floats: true };
 
     /// What `field`, of type `kind`, says that it holds.
     pub fn of(field: &Field, kind: InterimType) -> Self {
@@ -32,25 +39,34 @@ impl Contents {
         };
         let held =
             MEMBERS.iter().enumerate().filter(|(_, kind)| names.split(',').any(|name| name == kind.name()));
-        let mut contents = Self { members: held.map(|(id, _)| 1 << id).sum(), fits_double: true };
-        contents.fits_double = !contents.has_long_numbers() || field.metadata().contains_key(FITS_DOUBLE_KEY);
+        let mut contents = Self { members: held.map(|(id, _)| 1 << id).sum(), ..Self::EMPTY };
+        [contents.fits_double, contents.fits_decimal, contents.texts_are_floats] =
+            contents.notes().map(|(key, applies, _)| !applies || field.metadata().contains_key(key));
         contents
     }
 
     #[inline]
     pub fn note(&mut self, cell: Cell) {
         self.members |= 1 << cell.member();
-        self.fits_double &= match cell {
-            Cell::Int64(value) => u128::from(value.unsigned_abs()) < DOUBLE_LIMIT,
-            Cell::UInt64(value) => u128::from(value) < DOUBLE_LIMIT,
-            Cell::Decimal(value) => value.unscaled.unsigned_abs() < DOUBLE_LIMIT,
-            _ => true,
-        };
+        match cell {
+            Cell::Int64(value) => self.fits_double &= u128::from(value.unsigned_abs()) < DOUBLE_LIMIT,
+            Cell::UInt64(value) => self.fits_double &= u128::from(value) < DOUBLE_LIMIT,
+            Cell::Decimal(value) => self.fits_double &= value.unscaled.unsigned_abs() < DOUBLE_LIMIT,
+            // Its 17 digits then lie within a Decimal's 38.
+            Cell::Double(value) => self.fits_decimal &= value == 0.0 || (1e-20..1e20).contains(&value.abs()),
+            Cell::Single(_) => self.fits_decimal = false,
+            Cell::String(text) if self.texts_are_floats => {
+                self.texts_are_floats = matches!(text, "NaN" | "Infinity" | "-Infinity");
+            }
+            _ => {}
+        }
     }
 
     pub fn merge(&mut self, other: Self) {
         self.members |= other.members;
         self.fits_double &= other.fits_double;
+        self.fits_decimal &= other.fits_decimal;
+        self.texts_are_floats &= other.texts_are_floats;
     }
 
     /// The types held, without `Null`.
@@ -63,13 +79,19 @@ impl Contents {
             let names: Vec<&str> = self.kinds().map(InterimType::name).collect();
             field.metadata_mut().insert(TYPES_KEY.to_owned(), names.join(","));
         }
-        if self.fits_double && self.has_long_numbers() {
-            field.metadata_mut().insert(FITS_DOUBLE_KEY.to_owned(), String::new());
+        for (key, ..) in self.notes().into_iter().filter(|(_, applies, holds)| *applies && *holds) {
+            field.metadata_mut().insert(key.to_owned(), String::new());
         }
     }
 
-    fn has_long_numbers(self) -> bool {
-        self.kinds()
-            .any(|kind| matches!(kind, InterimType::Int64 | InterimType::UInt64 | InterimType::Decimal(_)))
+    /// Each note's key, whether the column has a type that it is about, and whether it holds.
+    fn notes(self) -> [(&'static str, bool, bool); 3] {
+        use InterimType::{Decimal, Double, Int64, Single, String, UInt64};
+        let has = |is_meant: fn(InterimType) -> bool| self.kinds().any(is_meant);
+        [
+            (FITS_DOUBLE_KEY, has(|kind| matches!(kind, Int64 | UInt64 | Decimal(_))), self.fits_double),
+            (FITS_DECIMAL_KEY, has(|kind| matches!(kind, Single | Double)), self.fits_decimal),
+            (TEXTS_ARE_FLOATS_KEY, has(|kind| kind == String), self.texts_are_floats),
+        ]
     }
 }

@@ -10,6 +10,7 @@ use crate::batch::{MOST_COLUMNS, assemble};
 use crate::cell::date_ticks;
 use crate::column::Column;
 use crate::contents::Contents;
+use crate::convert::parse_decimal;
 use crate::field::ColumnError;
 use crate::nested;
 use crate::storage::{Storage, check_readable, mark_unreadable};
@@ -134,7 +135,7 @@ impl Seen {
         match self.kind {
             InterimType::Null if *self.storage() == Storage::Interim => InterimType::String,
             InterimType::Mixed => {
-                let wider = |one, other| wider(one, other, self.contents.fits_double);
+                let wider = |one, other| wider(one, other, self.contents);
                 self.contents.kinds().reduce(wider).unwrap_or(InterimType::String)
             }
             agreed => agreed,
@@ -166,7 +167,7 @@ fn holds_times(kind: InterimType) -> bool {
 }
 
 /// A type that holds every value of both. `one` comes before `other` in `MEMBERS`, or is a widening.
-fn wider(one: InterimType, other: InterimType, fits_double: bool) -> InterimType {
+fn wider(one: InterimType, other: InterimType, contents: Contents) -> InterimType {
     use InterimType::*;
     let is_number =
         |kind: InterimType| kind.range().is_some() || matches!(kind, Single | Double | Decimal(_));
@@ -179,7 +180,17 @@ fn wider(one: InterimType, other: InterimType, fits_double: bool) -> InterimType
             [Int16, UInt16, Int32, UInt32, Int64, UInt64].into_iter().find(holds).unwrap_or(Decimal(None))
         }
         _ => match (one, other) {
-            (Single | Double, number) | (number, Single | Double) if is_number(number) && fits_double => {
+            (Single | Double, number) | (number, Single | Double)
+                if is_number(number) && contents.fits_double =>
+            {
+                Double
+            }
+            (Double, number) | (number, Double) if is_number(number) && contents.fits_decimal => {
+                Decimal(None)
+            }
+            (String, number) | (number, String)
+                if is_number(number) && contents.fits_double && contents.texts_are_floats =>
+            {
                 Double
             }
             (Single | Double, _) | (_, Single | Double) => String,
@@ -210,6 +221,10 @@ fn widen(column: &Column, len: usize, kind: InterimType) -> Result<ArrayRef, Col
             }
             (Cell::Json(_), InterimType::Decimal(_)) => {
                 return Err(ColumnError::TooWide(column.name().to_owned()));
+            }
+            (Cell::Double(_), InterimType::Decimal(_)) => {
+                cell.write_text(&mut text);
+                parse_decimal(&text).map(Cell::Decimal)
             }
             (_, InterimType::Decimal(_)) => {
                 cell.integer().map(|unscaled| Cell::Decimal(Decimal { unscaled, scale: 0 }))

@@ -5,7 +5,7 @@
 //!
 //! - [`source::SqlSource`] divides a table into splits, batches its rows, asks for a permit before a
 //!   change, and commits that change after the sink.
-//! - [`sink::SqlSink`] converts rows, cuts them into transactions, and finds the row that is refused.
+//! - [`sink::SqlSink`] makes or changes the table, converts rows, cuts them into transactions, and finds the row that is refused.
 //! - [`script::SqlScript`] runs a Script's blocks, and gathers their output.
 //!
 //! Settings that mean the same in every database are described and read here too.
@@ -13,6 +13,7 @@
 mod connection;
 pub mod connection_string;
 pub mod parameter;
+mod replacement;
 pub mod script;
 pub mod sink;
 pub mod source;
@@ -21,5 +22,6 @@ pub mod table;
 mod timeout;
 
 pub use connection::{Database, Session};
+pub use replacement::accept_replaced;
 pub use syntax::{block_comment, unquote};
 pub use timeout::Timeout;

@@ -2,12 +2,13 @@
 
 use async_trait::async_trait;
 use gristmill_connector_api::output::check_output_size;
-use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, Meter, Result};
+use gristmill_connector_api::{Answer, Command, Context, Error, Invocation, LinkedService, Meter, Result};
 use gristmill_definitions::Properties;
 use gristmill_definitions::description::{Kind, Setting};
 use serde_json::{Map, Value, json};
 
 use crate::parameter::{self, Parameter};
+use crate::replacement::DialectHint;
 use crate::{Database, Session, Timeout};
 
 pub const MOST_LOG_BYTES: usize = 256 << 10;
@@ -19,6 +20,7 @@ pub const SETTINGS: &[Setting] = &[
         .default("02:00:00")
         .zero_is_unset(),
     Setting::object("logSettings", "Where the server's messages go.", &[LOG]),
+    Setting::new("treatDecimalAsString", Kind::Flag, "It concerns only Snowflake.").ignored(),
     Setting::flag("returnMultistatementResult", false, "Every result set is returned.").ignored(),
 ];
 
@@ -83,6 +85,7 @@ pub struct SqlScript<D> {
     blocks: Vec<Block>,
     /// For each block.
     timeout: Timeout,
+    hint: DialectHint,
 }
 
 #[derive(Clone, Debug)]
@@ -94,7 +97,7 @@ pub struct Block {
 }
 
 impl<D: ScriptDialect> SqlScript<D> {
-    pub fn new(database: D, script: &Properties) -> Self {
+    pub fn new(database: D, store: &LinkedService, script: &Properties) -> Self {
         let log = script.object("logSettings");
         if log.choice("logDestination", &[("ActivityOutput", false), ("ExternalStore", true)]) == Some(true) {
             log.unsupported(
@@ -120,7 +123,8 @@ impl<D: ScriptDialect> SqlScript<D> {
         if blocks.is_empty() {
             script.invalid("scripts", "A Script needs one or more 'scripts'.");
         }
-        Self { database, blocks, timeout: Timeout::from_settings(script, "scriptBlockExecutionTimeout") }
+        let timeout = Timeout::from_settings(script, "scriptBlockExecutionTimeout");
+        Self { database, blocks, timeout, hint: DialectHint::of(store) }
     }
 
     /// Says which block an error is from, if there are several.
@@ -142,7 +146,7 @@ impl<D: ScriptDialect> Command for SqlScript<D> {
         for (index, (block, prepared)) in self.blocks.iter().zip(prepared).enumerate() {
             let work =
                 D::run_block(&mut session, block, prepared, index + 1 < self.blocks.len(), &mut output);
-            self.timeout.of(work).await.map_err(|error| self.locate(index, error))?;
+            self.timeout.of(work).await.map_err(|error| self.locate(index, self.hint.add_to(error)))?;
         }
         self.timeout.of(D::finish(&mut session)).await?;
         session.release().await;

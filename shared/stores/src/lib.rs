@@ -24,5 +24,6 @@ mod postgres;
 pub mod registry;
 mod rest;
 mod sql_server;
+mod sqlite;
 #[cfg(all(test, feature = "default"))]
 mod tests;

@@ -30,6 +30,7 @@ static CONNECTORS: &[&Connector] = connectors![
     "postgres" => postgres,
     "rest" => rest,
     "sql-server" => sql_server,
+    "sqlite" => sqlite,
 ];
 
 pub fn descriptions() -> Vec<&'static StoreDescription> {
@@ -43,9 +44,21 @@ pub fn file_dataset_types() -> Vec<&'static str> {
     gristmill_formats::dataset_types().into_iter().chain(legacy.copied()).collect()
 }
 
-/// Any store of files takes any dataset of files, so that an override can point a dataset at another store.
+/// Any store of files takes any dataset of files, and any SQL store any table, so that an override can
+/// point a dataset at another store.
 fn dataset_types(store: &StoreDescription) -> Vec<&'static str> {
-    if store.holds_files { file_dataset_types() } else { store.dataset_types.to_vec() }
+    if store.holds_files {
+        return file_dataset_types();
+    }
+    let is_alike =
+        |other: &&StoreDescription| std::ptr::eq(*other, store) || (store.runs_sql() && other.runs_sql());
+    descriptions().into_iter().filter(is_alike).flat_map(|other| other.dataset_types).copied().collect()
+}
+
+/// The store that an override has replaced with `own`.
+fn replaced(store: &ResolvedLinkedService, own: &StoreDescription) -> Option<&'static StoreDescription> {
+    let kind = store.replaced_kind.as_ref().filter(|kind| !is_among(own.linked_service_types, kind))?;
+    descriptions().into_iter().find(|other| is_among(other.linked_service_types, kind))
 }
 
 /// The store that a dataset's type, or its location's, is named after.
@@ -92,7 +105,9 @@ pub fn open_store<'a>(
     inspection: &'a Inspection,
     store: &'a ResolvedLinkedService,
 ) -> Option<(&'static Connector, LinkedService<'a>)> {
-    let (connector, store) = (*serving(inspection, store).first()?, LinkedService::open(inspection, store));
+    let connector = *serving(inspection, store).first()?;
+    let replaced_store = replaced(store, connector.description());
+    let store = LinkedService { replaced_store, ..LinkedService::open(inspection, store) };
     store.type_properties.describe(connector.description().linked_service);
     Some((connector, store))
 }
@@ -108,7 +123,9 @@ pub fn open_dataset<'a>(
     {
         let description = connector.description();
         let replaced_store = written_for(resolved).filter(|&own| !std::ptr::eq(own, description));
-        let dataset = Dataset { replaced_store, ..Dataset::open(inspection, resolved) };
+        let mut dataset = Dataset { replaced_store, ..Dataset::open(inspection, resolved) };
+        dataset.linked_service.replaced_store =
+            replaced(&resolved.linked_service, description).or(replaced_store);
         dataset.linked_service.type_properties.describe(description.linked_service);
         dataset.type_properties.describe(description.dataset);
         return Some((*connector, dataset));

@@ -124,9 +124,14 @@ impl Execution {
     async fn handle(&self) -> Result<Outcome, Error> {
         let Assignment { access, .. } = &self.assignment;
         if access.is_isolated() {
-            access.check_work(self.assignment.work()?).await?;
+            access.check_vaults(&self.assignment.work()?)?;
         }
-        self.handler.run(&self.assignment).await
+        let revealed = self.assignment.with_kept_texts().await?;
+        let assignment = revealed.as_ref().unwrap_or(&self.assignment);
+        if access.is_isolated() {
+            access.check_work(assignment.work()?).await?;
+        }
+        self.handler.run(assignment).await
     }
 
     fn name(&self) -> &'static str {

@@ -57,6 +57,7 @@ class Table:
     columns: list[Column]
     key: list[int] = field(default_factory=list)
     key_name: str = ""
+    uniques: list[list[int]] = field(default_factory=list)
     checks: list[tuple[str, Node]] = field(default_factory=list)
     partitioning: tuple[PartitionScheme, int] | None = None
     id: int = field(default_factory=next_id)

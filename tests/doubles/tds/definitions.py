@@ -1,9 +1,10 @@
-"""CREATE, DROP and TRUNCATE."""
+"""CREATE, ALTER, DROP and TRUNCATE."""
 
 from dataclasses import replace
 
 from . import catalog, syntax
 from .catalog import Column, Database, Procedure, Table, View, position
+from .convert import converter
 from .datatypes import INCOMPARABLE, MAX, NULL, sort_key
 from .errors import Reach, SqlError, unsupported
 from .expressions import Plan, Scope, Source
@@ -11,7 +12,7 @@ from .operators import coerced
 from .queries import Planner, concrete, named
 from .session import Session
 from .syntax import Name
-from .writes import Writer
+from .writes import Writer, target
 
 
 def taken(name: str) -> SqlError:
@@ -87,7 +88,8 @@ def create_table(session: Session, create: syntax.CreateTable) -> None:
     for key_name, names in create.keys:
         table.key = [position(table.columns, column) for column in names]
         table.key_name = key_name or f"PK__{name.name}"
-    for column in (table.columns[at] for at in table.key):
+    table.uniques = [[position(table.columns, name) for name in own] for own in create.uniques]
+    for column in (table.columns[at] for key in [table.key, *table.uniques] for at in key):
         if column.type.family in INCOMPARABLE or column.type.length == MAX:
             message = f"Column '{column.name}' in table '{name.name}' is of a type that is invalid"
             raise SqlError(1919, f"{message} for use as a key column in an index.")
@@ -111,6 +113,24 @@ def create_table(session: Session, create: syntax.CreateTable) -> None:
         raise SqlError(219, f"The type '{create.name}' already exists.")
     else:
         session.put(database.types, name.key, table)
+
+
+def alter_table(session: Session, alter: syntax.AlterTable) -> None:
+    table, [column] = target(session, alter.table.name), define_columns(session, alter.table)
+    if alter.adds:
+        columns = new_table(session, table.name, [*table.columns, column]).columns
+        rows = {key: (*row[:-1], None, key) for key, row in table.rows.items()}
+    else:
+        at = position(table.columns, column.name)
+        if any(at in key for key in [table.key, *table.uniques]):
+            raise SqlError(5074, f"An object is dependent on column '{column.name}'.")
+        convert = converter(table.columns[at].type, column.type)
+        columns = [*table.columns[:at], column, *table.columns[at + 1 :]]
+        rows = {
+            key: (*row[:at], None if row[at] is None else convert(row[at]), *row[at + 1 :])
+            for key, row in table.rows.items()
+        }
+    table.columns, table.rows = columns, rows
 
 
 def select_into(session: Session, name: Name, plan: Plan) -> int:
@@ -178,6 +198,8 @@ def define(session: Session, statement: syntax.Definition) -> None:
     match statement:
         case syntax.CreateTable():
             create_table(session, statement)
+        case syntax.AlterTable():
+            alter_table(session, statement)
         case syntax.CreateView(name, names, query):
             columns = named(Planner(session).plan(query).columns, names, name.name)
             register(session, View(qualified(session, name)[1], columns, query))

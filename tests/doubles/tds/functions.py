@@ -72,6 +72,9 @@ def call(session: Session, name: str, args: list[Expression]) -> Expression:
         case "OBJECT_ID", [value, code]:
             find = partial(object_id, session)
             return Expression(INT, combined(coerced(code, STRING), coerced(value, STRING), find))
+        case "SCHEMA_ID", [value]:
+            ids = {own: at for at, own in enumerate(session.options.database.schemas, 1)}
+            return Expression(INT, mapped(coerced(value, STRING), lambda own: ids.get(own.lower())))
         case "TYPE_NAME", [value]:
             names = TYPE_NAMES | {
                 t.id: t.name.name for t in session.options.database.types.values()

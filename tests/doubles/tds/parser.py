@@ -76,6 +76,12 @@ class Parser(QueryParser):
                 return syntax.Change(table, [], self.clauses(Select()), output)
             case "CREATE":
                 return self.create()
+            case "ALTER" if self.accept("TABLE"):
+                altered = syntax.CreateTable(self.table(), False)
+                if not (adds := self.accept("ADD")):
+                    self.expect("ALTER", "COLUMN")
+                self.column(altered)
+                return syntax.AlterTable(altered, adds)
             case "DROP":
                 kind = self.take("word").upper().replace("PROCEDURE", "PROC")
                 if kind not in ("TABLE", "VIEW", "PROC", "DATABASE"):
@@ -368,11 +374,13 @@ class Parser(QueryParser):
         if self.accept("PRIMARY", "KEY"):
             self.accept("CLUSTERED")
             table.keys.append((name, [column.name] if column else self.listed(key_column)))
+        elif self.accept("UNIQUE"):
+            table.uniques.append([column.name] if column else self.listed(key_column))
         elif self.accept("CHECK"):
             table.checks.append((name, self.within(self.condition)))
         elif column and self.accept("DEFAULT"):
             column.default = self.expression()
-        elif name or self.peek().key in ("UNIQUE", "FOREIGN", "INDEX"):
+        elif name or self.peek().key in ("FOREIGN", "INDEX"):
             raise self.unexpected()
         else:
             return False

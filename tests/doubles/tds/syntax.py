@@ -101,10 +101,19 @@ class CreateTable:
     is_type: bool
     columns: list[ColumnDefinition] = field(default_factory=list)
     keys: list[tuple[str, list[str]]] = field(default_factory=list)
+    uniques: list[list[str]] = field(default_factory=list)
     checks: list[tuple[str, Node]] = field(default_factory=list)
     partitioning: tuple[str, str] | None = None
     # A warehouse's HEAP or DISTRIBUTION.
     storage: str = ""
+
+
+@dataclass
+class AlterTable:
+    """It has one column, which is added or else takes the place of its namesake."""
+
+    table: CreateTable
+    adds: bool
 
 
 @dataclass
@@ -186,5 +195,7 @@ class Command:
     value: Any = None
 
 
-Definition = CreateTable | CreateView | CreateProcedure | CreatePartitionFunction | Define
+Definition = (
+    CreateTable | AlterTable | CreateView | CreateProcedure | CreatePartitionFunction | Define
+)
 Statement = Query | Insert | Change | InsertBulk | Definition | Execute | If | Try | Command

@@ -127,6 +127,11 @@ class Writer:
             if key in arriving or (key in table.rows and key not in leaving):
                 raise self.duplicate(row)
             arriving[key] = row
+        for unique in table.uniques:
+            staying = (row for key, row in table.rows.items() if key not in leaving)
+            keys = [tuple(row[at] for at in unique) for row in (*staying, *arriving.values())]
+            if len(set(keys)) < len(keys):
+                raise SqlError(2627, f"Violation of UNIQUE KEY constraint in '{table.name}'.")
         table.swap(old, arriving.values())
         # Table variables take no part in transactions.
         if not table.name.name.startswith("@"):

@@ -97,6 +97,12 @@ pub struct Validate {
     /// Write a new overrides file to fill in, for every linked service and Web activity
     #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "overrides.json")]
     pub write_overrides: Option<PathBuf>,
+    /// Make that file complete, with folders, SQLite and stand-ins in place of every store and URL
+    #[arg(long, requires = "write_overrides")]
+    pub local: bool,
+    /// Check only this pipeline and its children, and list what they connect to
+    #[arg(long, value_name = "NAME")]
+    pub pipeline: Option<String>,
 }
 
 #[derive(Args)]
@@ -156,6 +162,9 @@ pub struct Run {
     pub definitions: Definitions,
     #[command(flatten)]
     pub pipeline: Pipeline,
+    /// Refuse every store and URL but folders and SQLite files on this machine
+    #[arg(long)]
+    pub local: bool,
     /// Where a WebHook is called back [default: a free port on 127.0.0.1]
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,

@@ -24,12 +24,16 @@ pub async fn run(arguments: Publish, json: bool) -> Outcome {
             plain(name)
         ));
     }
+    for note in &response.notes {
+        screen::say(screen::problem(Mark::Note, &note.file, &note.path, &note.message));
+    }
     if json {
         screen::print_json(&json!({
             "factory": arguments.factory,
             "added": response.added,
             "changed": response.changed,
             "removed": response.removed,
+            "notes": response.notes.iter().map(|note| json!({"file": note.file, "path": note.path, "message": note.message})).collect::<Vec<_>>(),
             "unsupportedPipelines": response.unsupported_pipelines,
         }));
         return Ok(());

@@ -3,6 +3,8 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use gristmill_definitions::isolation::Isolation;
+use gristmill_definitions::{Factory, Reach, validate_one};
 use gristmill_proto::Connection;
 use gristmill_proto::v1::run_service_client::RunServiceClient;
 use gristmill_proto::v1::{CancelRunRequest, PipelineRun, StartRunRequest, Status, WatchRunRequest};
@@ -20,19 +22,37 @@ use crate::{record, summary};
 const OUTAGE: Duration = Duration::from_secs(120);
 
 pub async fn run(arguments: Run, json: bool) -> Outcome {
+    let (sources, registry) = (arguments.definitions.read()?, gristmill_activities::registry());
+    if arguments.local {
+        refuse_remote(&Factory::new(&sources, registry), &arguments.pipeline.name)?;
+    }
     let embedding = Embedding {
         listen: arguments.listen,
         callback_url: arguments.callback_url,
         certificate: arguments.tls.certificate(),
         plaintext: arguments.plaintext.allowed,
         simulated_clock: None,
-        isolation: None,
+        // Validation does not see a child whose name is computed.
+        isolation: arguments.local.then(|| Isolation { registry, is_local: true, ..Isolation::default() }),
     };
     let state = arguments.state.location(|| Ok(String::new()))?;
-    let client = Client::embedded(&state, arguments.definitions.read()?, embedding).await?;
+    let client = Client::embedded(&state, sources, embedding).await?;
     let outcome = launch(&client, "", &arguments.pipeline, None, true, json).await;
     client.close().await;
     outcome
+}
+
+fn refuse_remote(factory: &Factory, name: &str) -> Outcome {
+    let report = validate_one(factory, factory.pipeline(name).map_err(Exit::refused)?);
+    let line = |reach: &Reach| {
+        Some(format!("\n  {}/{}: {}", reach.pipeline, reach.activity, reach.check_local().err()?))
+    };
+    let mut lines: Vec<String> = report.reaches.iter().filter_map(line).collect();
+    lines.dedup();
+    let remedy = "'gristmill validate --write-overrides --local' writes overrides that keep it here";
+    let message =
+        format!("'{name}' was not started: it would leave this machine. {remedy}.{}", lines.concat());
+    if lines.is_empty() { Ok(()) } else { Err(Exit::refused(message)) }
 }
 
 pub async fn start(arguments: Start, json: bool) -> Outcome {

@@ -10,6 +10,7 @@ use futures::stream::{BoxStream, StreamExt};
 use gristmill_agent::{ALL_ROLES, Agent, Runtime, WorkerProcess};
 use gristmill_control_plane::{ControlPlane, Location, Mode, Settings};
 use gristmill_credentials::Access;
+use gristmill_definitions::Need;
 use gristmill_proto::v1::{self, TokenRole};
 use gristmill_proto::{Address, Listener, Network, Token};
 use tokio::sync::watch;
@@ -163,6 +164,14 @@ async fn open_control_plane(
         requests_per_minute: Some(arguments.requests_per_minute),
         // With workers of its own, it has spent that time on them.
         drain: Duration::from_secs(arguments.role.map_or(0, |_| arguments.drain.into())),
+        check_need: arguments.role.is_none().then(|| {
+            let access = Access::only(arguments.folders.clone(), arguments.variables.clone());
+            let check = move |need: &Need| match need {
+                Need::Path(path) => access.check_path(path),
+                Need::Variable(name) => access.check_variable(name),
+            };
+            Arc::new(move |need: &Need| check(need).err().map(|refusal| refusal.to_string())) as _
+        }),
     };
     ControlPlane::open(&location, Mode::Server, settings, gristmill_activities::registry())
         .await

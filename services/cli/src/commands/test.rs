@@ -1,13 +1,13 @@
 //! `test`. Each case has services and a state of its own, on a simulated clock.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use gristmill_definitions::isolation::{Isolation, Refusal, TokenEndpoints};
-use gristmill_definitions::{Case, SourceFile, Sources};
+use gristmill_definitions::{Case, ExpectedRows, SourceFile, Sources};
 use gristmill_proto::v1::{
-    CancelRunRequest, GetRunRequest, ListRunsRequest, StartRunRequest, WatchRunRequest,
+    CancelRunRequest, GetRunRequest, ListRunsRequest, PreviewRequest, StartRunRequest, WatchRunRequest,
 };
 use serde_json::{Value, json};
 
@@ -123,11 +123,12 @@ async fn test(path: &Path, sources: &Sources, arguments: &Test) -> Outcome<Teste
     let finding = match Case::read(&file, &path.with_file_name(""), sources, gristmill_activities::registry())
     {
         Err(problems) => Finding::Broken(problems.iter().map(ToString::to_string).collect()),
-        Ok(Case { pipeline: name, parameters, clock, sources, overridden, expectation }) => {
+        Ok(Case { pipeline: name, parameters, clock, sources, overridden, expectation, rows, row_files }) => {
             pipeline.clone_from(&name);
             let simulated_clock = Some(clock.unwrap_or_else(jiff::Timestamp::now));
             let isolation = (!arguments.allow_live_stores).then(|| Isolation {
                 registry: gristmill_activities::registry(),
+                is_local: false,
                 overridden,
                 allowed_hosts: arguments.allowed_hosts.clone(),
                 token_endpoints: TokenEndpoints::from_variables(|name| std::env::var(name).ok()),
@@ -147,9 +148,19 @@ async fn test(path: &Path, sources: &Sources, arguments: &Test) -> Outcome<Teste
                 Some(run) => {
                     let ending = tokio::time::timeout(timeout, await_family(&client, &run.run_id)).await;
                     runs = records(&client, &run.run_id).await?;
-                    match ending.ok().transpose()?.map(|()| expectation.differences(&runs)) {
-                        Some(differences) if differences.is_empty() => Finding::Passed,
-                        Some(differences) => Finding::Failed(differences),
+                    match ending.ok().transpose()? {
+                        Some(()) => {
+                            let differences = [
+                                expectation.differences(&runs),
+                                compare_rows(&client, &rows, row_files).await?,
+                            ]
+                            .concat();
+                            if differences.is_empty() {
+                                Finding::Passed
+                            } else {
+                                Finding::Failed(differences)
+                            }
+                        }
                         None => {
                             client
                                 .runs()
@@ -170,6 +181,42 @@ async fn test(path: &Path, sources: &Sources, arguments: &Test) -> Outcome<Teste
         }
     };
     Ok(Tested { name: file.stem().to_owned(), pipeline, duration: started.elapsed(), finding, runs })
+}
+
+/// All the rows of a dataset, or why they cannot be read.
+async fn rows_of(
+    client: &Client,
+    dataset: &str,
+    parameters: BTreeMap<String, String>,
+) -> Outcome<Result<Vec<Value>, String>> {
+    let request =
+        PreviewRequest { factory: String::new(), dataset: dataset.to_owned(), parameters, rows: u32::MAX };
+    let response = client.catalog().preview(request).await?.into_inner();
+    Ok(match response.failure {
+        Some(failure) => Err(failure.message),
+        None => Ok(serde_json::from_str(&response.rows_json).map_err(Exit::failed)?),
+    })
+}
+
+/// How the datasets differ from their `expected` rows, some of which the factory `files` reads.
+async fn compare_rows(client: &Client, expected: &[ExpectedRows], files: Sources) -> Outcome<Vec<String>> {
+    let reader =
+        if files.files.is_empty() { None } else { Some(Client::scratch(files, Embedding::default()).await?) };
+    let mut differences = Vec::new();
+    for own in expected {
+        let in_file = match reader.as_ref().zip(own.file_dataset.as_ref()) {
+            Some((reader, dataset)) => rows_of(reader, dataset, BTreeMap::new()).await?.map(Some),
+            None => Ok(None),
+        };
+        match (in_file, rows_of(client, &own.dataset, own.parameters.clone()).await?) {
+            (Ok(in_file), Ok(actual)) => differences.extend(own.differences(in_file.as_deref(), &actual)),
+            (Err(cause), _) => {
+                differences.push(format!("{}: its expected rows cannot be read. {cause}", own.dataset))
+            }
+            (_, Err(cause)) => differences.push(format!("{}: it cannot be read. {cause}", own.dataset)),
+        }
+    }
+    Ok(differences)
 }
 
 /// Each once, with an activity that met it.

@@ -46,6 +46,16 @@ impl Api {
             }
             let blocked = report.pipelines.iter().filter(|pipeline| !pipeline.obstacles().is_empty());
             response.unsupported_pipelines = blocked.map(|pipeline| pipeline.name.clone()).collect();
+            let refusal = |(need, place): &(definitions::Need, definitions::Document)| {
+                let (file, path) = (place.file.clone(), place.path.clone());
+                Some(definitions::Problem {
+                    file,
+                    path,
+                    message: leader.settings.check_need.as_ref()?(need)?,
+                    severity: definitions::Severity::Note,
+                })
+            };
+            response.notes = problems(&report.needs.iter().filter_map(refusal).collect::<Vec<_>>());
             let old = leader.catalog.current(&leader.store, name).await?;
             compare(old.as_ref().map(|old| &old.sources), &version.sources, &mut response);
             self.audit(caller, "Publish", name, version.id.as_deref().unwrap_or_default()).await?;

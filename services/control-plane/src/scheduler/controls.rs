@@ -1,6 +1,7 @@
 //! The activities that need no worker, other than containers.
 
 use gristmill_definitions::Control;
+use gristmill_definitions::description::Steps;
 use gristmill_proto::v1::{Progress, Status};
 use jiff::Timestamp;
 use serde_json::json;
@@ -16,7 +17,13 @@ impl Scheduler<'_> {
     pub fn result(&self) -> ChildState {
         let (record, mut progress) = (&self.run.record, Progress::default());
         for attempt in self.run.attempts.iter().filter(|attempt| !attempt.record.reused) {
-            progress.add(&attempt.record.progress);
+            // What a Lookup or a Script has read was not copied.
+            let rules = self.factory.registry.activity(&attempt.record.kind).and_then(|own| own.work());
+            let own = &attempt.record.progress;
+            match rules.is_none_or(|rules| matches!(rules.steps, Steps::Copy)) {
+                true => progress.add(own),
+                false => progress.add(&Progress { warnings: own.warnings.clone(), ..Progress::default() }),
+            }
             progress.warnings.truncate(MOST_WARNINGS);
         }
         let code = Some(record.error_code.as_str()).filter(|code| !code.is_empty()).unwrap_or("ActionFailed");

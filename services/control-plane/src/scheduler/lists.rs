@@ -6,10 +6,10 @@ use gristmill_definitions::{Control, Factory, MOST_ITERATIONS, Pipeline};
 use gristmill_proto::v1::{ActivityError, Status};
 use jiff::Timestamp;
 
-use super::begin;
 use super::dependencies::{self, Next, Verdict};
 use super::history::RunHistory;
 use super::state::{Effects, Scheduler};
+use super::{begin, failed_items};
 use crate::record::{Cause, Frame, Run, TaskIndex, user_error};
 
 /// A loop that never waits is saved, and can be cancelled, after this many steps.
@@ -245,10 +245,7 @@ impl Scheduler<'_> {
                     wake = earliest(wake, own);
                     state.open.push(iteration);
                 }
-                ListStage::Ended(Verdict::Failed(inner)) => {
-                    state.failures += 1;
-                    state.failed = state.failed.into_iter().chain([(iteration, inner)]).min();
-                }
+                ListStage::Ended(Verdict::Failed(inner)) => _ = state.failed.insert(iteration, inner),
                 ListStage::Ended(_) => {}
             }
         }
@@ -256,8 +253,17 @@ impl Scheduler<'_> {
             self.loops.insert(container, state);
             return ContainerStage::Wait(wake);
         }
-        ContainerStage::End(state.failed.map(|(iteration, inner)| {
-            let place = format!(" for {} of {count} items, first for item {}", state.failures, iteration + 1);
+        ContainerStage::End(state.failed.first_key_value().map(|(&iteration, &inner)| {
+            let private = &self.run.attempts[container].private;
+            let items = match &private.control {
+                Some(Control::ForEach { items, .. }) if private.secrets.is_empty() && !private.secure => {
+                    &items[..]
+                }
+                _ => &[],
+            };
+            let (failures, all) =
+                (state.failed.len(), failed_items::list(state.failed.keys().copied(), items));
+            let place = format!(" for {failures} of {count} items ({all}), first for item {}", iteration + 1);
             self.inner_error(Frame { container, iteration }, inner, &place)
         }))
     }

@@ -10,6 +10,7 @@ mod conclude;
 mod controls;
 mod copy_output;
 mod dependencies;
+mod failed_items;
 mod history;
 mod lists;
 mod reuse;

@@ -51,9 +51,8 @@ pub(crate) struct ChildResult {
 pub(super) struct Iterations {
     pub next: u32,
     pub open: Vec<u32>,
-    pub failures: usize,
-    /// The first iteration that failed, and its activity.
-    pub failed: Option<(u32, usize)>,
+    /// The iterations that have failed, each with its activity.
+    pub failed: std::collections::BTreeMap<u32, usize>,
 }
 
 /// Takes a run as far as it goes without waiting. Made again from a stored run, it carries on.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::TryStreamExt;
+use gristmill_activities::collection;
 use gristmill_connector_api::{Context, Piece, Result, Scratch, Source};
 use gristmill_rows::Translator;
 use tokio::task::spawn_blocking;
@@ -22,7 +23,8 @@ pub(super) async fn survey(
         Context { meter: Arc::default(), page_store: Arc::new(Scratch::default()), ..context.clone() };
     let mut file_path = String::new();
     for split in source.plan(&context, 1).await? {
-        let mut pieces = source.read(&context, &split).await?;
+        let mut pieces =
+            collection::flatten(source.read(&context, &split).await?, translator, &context.meter);
         while let Some(piece) = pieces.try_next().await? {
             match piece {
                 Piece::FileStart(header) => file_path = header.path,

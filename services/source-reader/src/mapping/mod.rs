@@ -7,9 +7,10 @@ use std::sync::{Arc, LazyLock};
 use std::thread::available_parallelism;
 
 use futures::{StreamExt, TryStreamExt};
+use gristmill_activities::collection;
 use gristmill_activities::copy::CopySettings;
 use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
-use gristmill_rows::{Mapped, Rows, Translator};
+use gristmill_rows::{Rows, Translator};
 use look_ahead::SpooledSteps;
 use tokio::sync::mpsc::Sender;
 use tokio::task::spawn_blocking;
@@ -48,7 +49,7 @@ impl Mapping {
     async fn run(&self, pieces: Pieces) -> Result<()> {
         let (translator, meter) = (self.translator.clone(), self.context.meter.clone());
         let (only_split, mut file_path) = (self.settings.is_only_split, String::new());
-        let steps = pieces.map(move |piece| {
+        let steps = collection::flatten(pieces, &translator, &meter).map(move |piece| {
             if let Ok(Piece::FileStart(header)) = &piece {
                 file_path.clone_from(&header.path);
             }
@@ -86,7 +87,7 @@ impl Mapping {
         let pieces = match step {
             Step::Done(pieces) => pieces,
             Step::Waits(rows, file_path) => {
-                pieces_of(spawn_blocking(move || translator.apply(rows, &file_path)).await??, meter)
+                Piece::all_of(spawn_blocking(move || translator.apply(rows, &file_path)).await??, meter)
             }
         };
         for piece in pieces {
@@ -120,15 +121,9 @@ async fn try_map(
     };
     spawn_blocking(move || {
         Ok(match translator.try_apply(rows.clone(), &file_path, only_split)? {
-            Some(mapped) => Step::Done(pieces_of(mapped, &meter)),
+            Some(mapped) => Step::Done(Piece::all_of(mapped, &meter)),
             None => Step::Waits(rows, file_path),
         })
     })
     .await?
-}
-
-fn pieces_of(mapped: Mapped, meter: &Meter) -> Vec<Piece> {
-    mapped.warnings.into_iter().for_each(|warning| meter.warn(warning));
-    let rejected = (!mapped.rejected.is_empty()).then_some(Piece::Rejected(mapped.rejected));
-    rejected.into_iter().chain(mapped.batches.into_iter().map(Piece::Rows)).collect()
 }

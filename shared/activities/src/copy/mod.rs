@@ -54,6 +54,8 @@ const SETTINGS: &[Setting] = &[
         Kind::Any,
         "What a binary copy keeps: a list of Attributes, ACL, Owner and Group.",
     ),
+    Setting::new("preserveRules", Kind::Any, "Microsoft does not say what it does. Use 'preserve'.")
+        .refused(),
     Setting::object("logSettings", "The log of skipped rows and files.", &[LOG]),
     Setting::object("logStorageSettings", "The older form of 'logSettings'.", &[LOCATION, LOG_DETAILS]),
     Setting::object("redirectIncompatibleRowSettings", "Where skipped rows go.", &[LOCATION]),
@@ -103,11 +105,18 @@ fn resolve(resolver: &mut Resolver, Given { definition, settings: mut type_prope
             return resolver.inline_dataset(inline);
         }
         let list = resolver.evaluate(&definition.child(key));
-        if let [only] = list.items().as_slice() {
-            return resolver.dataset(only);
+        match (list.items().as_slice(), key) {
+            ([only], _) => resolver.dataset(only),
+            // In version 1 the others only had to be ready first, and Microsoft's converter keeps them.
+            ([first, ..], "inputs") => {
+                resolver.report(&list, Severity::Note, "Only the first dataset in 'inputs' is copied.");
+                resolver.dataset(first)
+            }
+            _ => {
+                resolver.report(&list, Severity::Invalid, format!("A Copy needs one dataset in '{key}'."));
+                None
+            }
         }
-        resolver.report(&list, Severity::Invalid, format!("A Copy needs one dataset in '{key}'."));
-        None
     });
     let is_off = |flag: Document| to_text(&flag.value).eq_ignore_ascii_case("false");
     let log = type_properties.child("logSettings");

@@ -43,6 +43,7 @@ const SETTINGS: &[Setting] = &[
         "How the dataset is read.",
     ),
     Setting::flag("firstRowOnly", true, "Gives 'firstRow'. If false, it gives 'count' and 'value'."),
+    Setting::new("treatDecimalAsString", Kind::Flag, "It concerns only Snowflake.").ignored(),
     Setting::object("translator", "Maps and converts columns.", TRANSLATOR_SETTINGS),
 ];
 

@@ -13,10 +13,14 @@ impl Access {
         self.isolation.is_some()
     }
 
-    /// To be called before a task connects to anything.
+    /// To be called before a task fetches any secret.
+    pub fn check_vaults(&self, work: &Work) -> Result<(), Refusal> {
+        self.isolation.as_ref().map_or(Ok(()), |isolation| isolation.check_vaults(work))
+    }
+
+    /// To be called before a task connects to any store.
     pub async fn check_work(&self, mut work: Work) -> Result<(), Refusal> {
         let Some(isolation) = &self.isolation else { return Ok(()) };
-        isolation.check_vaults(&work)?;
         for contact in isolation.contacts(&mut work) {
             self.reveal_addresses(contact).await;
         }

@@ -1,12 +1,14 @@
 //! A test of a pipeline: what its run is given, and what is [expected](Expectation) of it.
 
 mod expectation;
+mod rows;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
 pub use expectation::Expectation;
 use gristmill_expression::to_text;
+pub use rows::ExpectedRows;
 use serde_json::{Value, json};
 
 use crate::description::Registry;
@@ -27,6 +29,9 @@ pub struct Case {
     /// The linked services and the credentials that its overrides replace.
     pub overridden: Overridden,
     pub expectation: Expectation,
+    pub rows: Vec<ExpectedRows>,
+    /// A factory of its own, whose datasets read the files that hold expected rows.
+    pub row_files: Sources,
 }
 
 impl Case {
@@ -66,9 +71,10 @@ impl Case {
         let pipeline = case.required_text("pipeline").and_then(|name| {
             factory.pipeline(&name).map_err(|message| case.invalid("pipeline", message)).ok()
         });
-        let given = case.object("parameters");
-        let text = |name: &str| Some((name.to_owned(), to_text(given.value(name)?).into_owned()));
-        let (parameters, clock) = (given.keys().into_iter().filter_map(text).collect(), clock(&case));
+        let (parameters, clock) = (texts_of(&case.object("parameters")), clock(&case));
+        let mut row_files = Sources { folder: sources.folder.clone(), files: Vec::new(), overrides: None };
+        let datasets = case.object("expect").object("datasets");
+        let rows = ExpectedRows::read_all(&datasets, &factory, folder, &mut row_files.files);
         let expectation = Expectation::read(&case.object("expect"), &factory, pipeline);
         let problems: Vec<_> = inspection.finish().into_iter().filter(Problem::stops_a_run).collect();
         let pipeline = pipeline.filter(|_| problems.is_empty()).ok_or(problems)?.name.clone();
@@ -83,8 +89,14 @@ impl Case {
                 .collect()
         });
         let overridden = Overridden { linked_services, credentials };
-        Ok(Self { pipeline, parameters, clock, sources, overridden, expectation })
+        Ok(Self { pipeline, parameters, clock, sources, overridden, expectation, rows, row_files })
     }
+}
+
+/// Parameters as the command line would give them.
+fn texts_of(given: &Properties) -> BTreeMap<String, String> {
+    let text = |name: &str| Some((name.to_owned(), to_text(given.value(name)?).into_owned()));
+    given.keys().into_iter().filter_map(text).collect()
 }
 
 /// A time without a zone is in UTC, as in an expression.

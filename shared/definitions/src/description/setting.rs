@@ -4,6 +4,7 @@ use gristmill_expression::same_name;
 use serde_json::Value;
 
 use crate::layout::Folder;
+use crate::problem::Severity;
 
 /// Groups, so that kinds can share some. Where two have one name, the first counts.
 pub type Settings = &'static [&'static [Setting]];
@@ -18,8 +19,10 @@ pub struct Setting {
     /// What the overrides skeleton shows. A setting without one is left out of it.
     pub example: Option<&'static str>,
     pub is_required: bool,
-    /// It cannot change a result, and is accepted without being read.
+    /// No code reads it.
     pub is_ignored: bool,
+    /// For one that is not read: how its help is reported if a definition has it.
+    pub report: Option<Severity>,
     /// Data Factory's editor writes 0 for a number or a timespan that is not set.
     pub zero_is_unset: bool,
 }
@@ -96,6 +99,7 @@ impl Setting {
             example: None,
             is_required: false,
             is_ignored: false,
+            report: None,
             zero_is_unset: false,
         }
     }
@@ -131,6 +135,21 @@ impl Setting {
     /// Its help says why it has no effect.
     pub const fn ignored(self) -> Self {
         Self { is_ignored: true, ..self }
+    }
+
+    /// It has no effect here, which its user should know.
+    pub const fn noted(self) -> Self {
+        Self { report: Some(Severity::Note), ..self.ignored() }
+    }
+
+    /// Data Factory has it, and it would change the result. Its help says what to do instead.
+    pub const fn refused(self) -> Self {
+        Self { report: Some(Severity::Unsupported), ..self.ignored() }
+    }
+
+    /// It is a way to sign in that Gristmill lacks.
+    pub const fn needs_override(self) -> Self {
+        Self { report: Some(Severity::NeedsOverride), ..self.ignored() }
     }
 
     pub const fn zero_is_unset(self) -> Self {

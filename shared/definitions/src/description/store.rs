@@ -57,8 +57,8 @@ pub enum Entra {
 #[derive(Clone, Copy, Debug)]
 pub enum OneWay {
     AsInDataFactory(&'static str),
-    /// Data Factory has the other way too.
-    Unsupported(&'static str),
+    /// Data Factory has the other way too, so an override must put another store there.
+    NeedsOverride(&'static str),
 }
 
 /// What it can do besides being a source or a sink.
@@ -85,6 +85,10 @@ pub enum Hint<'a> {
     Sql,
     /// Only that it answers a Web activity.
     Requests,
+    /// That it holds files on this machine.
+    LocalFiles,
+    /// That it runs SQL without a server.
+    LocalSql,
 }
 
 impl StoreDescription {
@@ -97,6 +101,10 @@ impl StoreDescription {
             rest = others;
         }
         false
+    }
+
+    pub const fn runs_sql(&self) -> bool {
+        self.can(Capability::Scripts)
     }
 
     pub const fn holds_data(&self) -> bool {

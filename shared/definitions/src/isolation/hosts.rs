@@ -17,15 +17,15 @@ const SERVERS: [&str; 7] =
 const LOCAL: &str = "localhost";
 
 /// `None` is a host that cannot be told.
-pub(super) type Host = Option<String>;
+pub(crate) type Host = Option<String>;
 
 /// A name counts only if no resolver can give it another address.
-pub(super) fn is_loopback(host: &str) -> bool {
+pub(crate) fn is_loopback(host: &str) -> bool {
     host.eq_ignore_ascii_case(LOCAL)
         || host.parse::<IpAddr>().is_ok_and(|own| own.to_canonical().is_loopback())
 }
 
-pub(super) fn of_url(text: &str) -> Host {
+pub(crate) fn of_url(text: &str) -> Host {
     Some(Url::parse(text.trim()).ok()?.host_str()?.trim_matches(['[', ']']).to_owned())
 }
 
@@ -47,7 +47,7 @@ fn of_server(text: &str) -> Host {
 }
 
 /// Every setting that [`Settings::hosts`] reads.
-pub(super) fn setting_names(address: Address) -> Vec<&'static str> {
+pub(crate) fn setting_names(address: Address) -> Vec<&'static str> {
     match address {
         Address::Folder(key) | Address::Url(key) => vec![key],
         Address::Storage { urls, .. } => [&[CONNECTION_STRING], urls].concat(),
@@ -56,7 +56,7 @@ pub(super) fn setting_names(address: Address) -> Vec<&'static str> {
 }
 
 /// The `typeProperties` of a linked service.
-pub(super) struct Settings<'a>(pub &'a Value);
+pub(crate) struct Settings<'a>(pub &'a Value);
 
 impl Settings<'_> {
     pub fn get(&self, key: &str) -> Option<&Value> {

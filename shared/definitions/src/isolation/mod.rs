@@ -2,9 +2,9 @@
 //! evaluated, so it holds for addresses that only a run knows.
 //!
 //! Work may reach a folder, loopback, a linked service that is overridden, and a host that is
-//! allowed. It refuses whatever it cannot place.
+//! allowed. It refuses whatever it cannot place. A local run may reach only files on this machine.
 
-mod hosts;
+pub(crate) mod hosts;
 
 use gristmill_expression::same_name;
 use hosts::{Host, Settings};
@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::credential::DEFINITION;
 use crate::description::{Address, Entra, Registry, StoreDescription};
 use crate::document::{ResolvedDataset, ResolvedLinkedService, member};
+use crate::reach::Reach;
 use crate::work::Work;
 
 #[derive(Clone, Debug, Default)]
@@ -21,6 +22,8 @@ pub struct Isolation {
     pub allowed_hosts: Vec<String>,
     pub token_endpoints: TokenEndpoints,
     pub registry: &'static Registry,
+    /// For `gristmill run --local`, which allows no host at all.
+    pub is_local: bool,
 }
 
 /// By name.
@@ -40,7 +43,7 @@ pub struct TokenEndpoints {
 /// It names a host, and never a path or a query.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{0}")]
-pub struct Refusal(String);
+pub struct Refusal(pub(crate) String);
 
 impl Refusal {
     pub const CODE: &str = "LiveStoreRefused";
@@ -77,7 +80,9 @@ impl Subject<'_> {
 pub struct Contact<'a> {
     pub store: &'a mut ResolvedLinkedService,
     /// That of the store which its dataset uses, if Gristmill has it.
-    description: Option<&'static StoreDescription>,
+    pub(crate) description: Option<&'static StoreDescription>,
+    /// The name and the type of its dataset, if it has one.
+    pub(crate) dataset: Option<(&'a str, &'a str)>,
 }
 
 impl Contact<'_> {
@@ -88,7 +93,7 @@ impl Contact<'_> {
 }
 
 /// Every part is named, so that a new one must say whether it is connected to.
-fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Contact<'a>> {
+pub(crate) fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Contact<'a>> {
     let Work {
         source,
         sink,
@@ -106,9 +111,13 @@ fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Contact<'a>> {
     let of_dataset = |dataset: &'a mut ResolvedDataset| Contact {
         description: registry.store_for(&dataset.linked_service.kind, &dataset.kind),
         store: &mut dataset.linked_service,
+        dataset: Some((&dataset.name, &dataset.kind)),
     };
-    let alone =
-        |store: &'a mut ResolvedLinkedService| Contact { description: registry.store(&store.kind), store };
+    let alone = |store: &'a mut ResolvedLinkedService| Contact {
+        description: registry.store(&store.kind),
+        store,
+        dataset: None,
+    };
     let datasets = [source, sink, dataset].into_iter().flatten().map(of_dataset);
     datasets.chain([linked_service, log_store, redirect_store].into_iter().flatten().map(alone)).collect()
 }
@@ -121,6 +130,25 @@ fn child<'a>(object: &'a Value, key: &str) -> &'a Value {
     member(object, key).map_or(&Value::Null, |(_, value)| value)
 }
 
+/// The name and the settings of every Key Vault that the work names, wherever it does.
+pub(crate) fn vaults(work: &Work) -> Vec<(String, Value)> {
+    let (whole, mut vaults) = (serde_json::json!(work), Vec::new());
+    let mut pending = vec![&whole];
+    while let Some(value) = pending.pop() {
+        let reference = child(value, "store");
+        if let vault @ Value::Object(_) = child(reference, DEFINITION) {
+            let name = child(reference, "referenceName").as_str().unwrap_or_default();
+            vaults.push((name.to_owned(), child(vault, "typeProperties").clone()));
+        }
+        pending.extend(value.as_array().into_iter().flatten());
+        pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+    }
+    vaults
+}
+
+/// A secret is fetched in this way whatever type its vault's linked service states.
+pub(crate) const VAULT: (Address, Entra) = (Address::Url("baseUrl"), Entra::Without(&[]));
+
 impl Isolation {
     /// The linked services whose addresses count. Their [`Contact::address_settings`] are to be given as
     /// text before [`check`](Self::check), and after [`check_vaults`](Self::check_vaults).
@@ -130,27 +158,19 @@ impl Isolation {
         all
     }
 
-    /// For every Key Vault that the work names, wherever it does.
     pub fn check_vaults(&self, work: &Work) -> Result<(), Refusal> {
-        let whole = serde_json::to_value(work).map_err(|_| Subject::Activity.refusal("reach", None))?;
-        let mut pending = vec![&whole];
-        while let Some(value) = pending.pop() {
-            let reference = child(value, "store");
-            let (name, vault) = (child(reference, "referenceName").as_str(), child(reference, DEFINITION));
-            if !vault.is_null() && !name.is_some_and(|name| is_among(&self.overridden.linked_services, name))
-            {
-                // A secret is fetched in this way whatever type its vault's linked service states.
-                let (address, entra) = (Address::Url("baseUrl"), Entra::Without(&[]));
-                self.check_store(name.unwrap_or_default(), address, entra, child(vault, "typeProperties"))?;
-            }
-            pending.extend(value.as_array().into_iter().flatten());
-            pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
-        }
-        Ok(())
+        vaults(work).into_iter().try_for_each(|(name, settings)| match self.is_local {
+            true => Reach::of_vault("", "", name, &settings).check_local(),
+            false if is_among(&self.overridden.linked_services, &name) => Ok(()),
+            false => self.check_store(&name, VAULT.0, VAULT.1, &settings),
+        })
     }
 
     pub fn check(&self, mut work: Work) -> Result<(), Refusal> {
-        for Contact { store, description } in self.contacts(&mut work) {
+        if self.is_local {
+            return Reach::of(self.registry, "", "", &mut work).iter().try_for_each(Reach::check_local);
+        }
+        for Contact { store, description, .. } in self.contacts(&mut work) {
             let known =
                 description.ok_or_else(|| Subject::LinkedService(&store.name).refusal("reach", None))?;
             self.check_store(&store.name, known.address, known.entra, &store.type_properties.value)?;

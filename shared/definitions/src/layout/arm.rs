@@ -26,22 +26,70 @@ pub(crate) fn has_parameters_of(name: &str, template: &str) -> bool {
     name != template && letters(name).replacen("parameters", "", 1) == letters(template)
 }
 
-pub(super) fn read(
-    template: &SourceFile,
-    parameters: Option<&SourceFile>,
-    overriding: &Document,
-) -> Contents {
+/// The name of the file that a deployment links to. Data Factory's link is the sum of a container's URL,
+/// such a name and a SAS.
+fn linked_name(resource: &Document) -> Option<String> {
+    let link = resource.child("properties").child("templateLink");
+    let text = [link.child("relativePath"), link.child("uri")]
+        .into_iter()
+        .find(|part| part.value.is_string())?
+        .value;
+    let mut words = text.as_str()?.split(|c: char| !c.is_alphanumeric() && !"._- ".contains(c));
+    words.rfind(|word| word.to_lowercase().ends_with(".json")).map(str::to_owned)
+}
+
+/// Whether `template` deploys the file of this `name` beside it.
+pub(crate) fn links_to(template: &SourceFile) -> impl Fn(&str) -> bool + use<> {
+    let resources = template.parse().map(|whole| whole.child("resources").items()).unwrap_or_default();
+    let names: Vec<String> = resources.iter().filter_map(linked_name).collect();
+    move |name| names.iter().any(|linked| same_name(linked, name))
+}
+
+/// `others` are its parameter file and the templates that it links to.
+pub(super) fn read(template: &SourceFile, others: &[SourceFile], overriding: &Document) -> Contents {
     let mut contents = Contents { is_template: true, ..Contents::default() };
+    let is_linked = links_to(template);
+    let parameters = others.iter().find(|file| !is_linked(&file.path));
     let mut parse = |file: &SourceFile| file.parse().map_err(|problem| contents.problems.push(problem)).ok();
     let (Some(template), given) = (parse(template), parameters.and_then(parse)) else { return contents };
     let expansion = Expansion::new(&template, given.as_ref(), overriding, &mut contents.problems);
-    gather(&template.child("resources"), false, &expansion, &mut contents);
-    contents.open_parameters = expansion.open_parameters();
+    gather(&template.child("resources"), false, (&expansion, others), &mut contents);
+    contents.open_parameters.extend(expansion.open_parameters());
+    contents.open_parameters.sort();
+    contents.open_parameters.dedup();
     contents
 }
 
+/// A linked template gets its parameters from the deployment. It may link to no further ones.
+fn deploy(resource: &Document, (outer, files): Scope, contents: &mut Contents) {
+    let file = linked_name(resource).and_then(|name| files.iter().find(|file| same_name(&file.path, &name)));
+    let Some(file) = file else {
+        let message = "This deployment's template is not read, since it is no file beside this one. If it holds a part of the factory, put it there.";
+        return contents.problems.push(resource.problem(Severity::Note, message));
+    };
+    let Ok(template) = file.parse().map_err(|problem| contents.problems.push(problem)) else { return };
+    // One that has no value is reported where the linked template uses it.
+    let mut values = outer.document(
+        &resource.child("properties").child("parameters"),
+        Folder::LinkedService,
+        &mut Vec::new(),
+    );
+    values
+        .value
+        .as_object_mut()
+        .into_iter()
+        .for_each(|all| all.retain(|_, given| !is_deferred(&given["value"])));
+    let given = Document::new(&values.file, json!({"parameters": values.value}));
+    let expansion = Expansion::new(&template, Some(&given), &Document::default(), &mut contents.problems);
+    gather(&template.child("resources"), false, (&expansion, &[]), contents);
+    contents.open_parameters.extend(expansion.open_parameters());
+}
+
+/// A template's parameters and variables, and the files that it may link to.
+type Scope<'a> = (&'a Expansion, &'a [SourceFile]);
+
 /// Within a factory's own resource, a type may be only its last word.
-fn gather(resources: &Document, is_inner: bool, expansion: &Expansion, contents: &mut Contents) {
+fn gather(resources: &Document, is_inner: bool, scope @ (expansion, _): Scope, contents: &mut Contents) {
     for resource in resources.items() {
         let kind = resource.child("type").value.as_str().unwrap_or_default().to_lowercase();
         let own = OWNERS.iter().find_map(|owner| kind.strip_prefix(owner));
@@ -50,9 +98,11 @@ fn gather(resources: &Document, is_inner: bool, expansion: &Expansion, contents:
             Some("") if !is_inner => "factory",
             Some(rest) => rest.trim_start_matches('/'),
             None if kind == "microsoft.resources/deployments" => {
-                let message =
-                    "A linked or nested template is not read. Name the template that holds the factory.";
-                contents.problems.push(resource.problem(Severity::Note, message));
+                if expansion.document(&resource.child("condition"), Folder::Factory, &mut Vec::new()).value
+                    != false
+                {
+                    deploy(&resource, scope, contents);
+                }
                 continue;
             }
             None => continue,
@@ -84,7 +134,7 @@ fn gather(resources: &Document, is_inner: bool, expansion: &Expansion, contents:
             properties,
             problems,
         });
-        gather(&resource.child("resources"), true, expansion, contents);
+        gather(&resource.child("resources"), true, scope, contents);
     }
 }
 

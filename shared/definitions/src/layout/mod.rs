@@ -100,11 +100,11 @@ pub(crate) struct Contents {
 
 /// `arm_parameters` are those of the overrides.
 pub(crate) fn read(files: &[SourceFile], arm_parameters: &Document) -> Contents {
-    if let [template, parameters @ ..] = files
+    if let [template, others @ ..] = files
         && !template.path.contains('/')
         && !fabric::is_content(&template.path)
     {
-        return arm::read(template, parameters.first(), arm_parameters);
+        return arm::read(template, others, arm_parameters);
     }
     let definition = |file: &SourceFile| match file.path.rsplit('/').next() {
         Some(name) if fabric::is_content(name) => Some(fabric::pipeline(file, files)),

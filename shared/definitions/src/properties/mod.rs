@@ -151,6 +151,13 @@ impl<'a> Properties<'a> {
                 let (name, given) = (setting.name, member(self.value, setting.name).map(|(_, value)| value));
                 if setting.is_ignored {
                     self.accept(&[name]);
+                    let is_set = given.is_some_and(|value| !says_nothing(value));
+                    if let Some(severity) = setting.report.filter(|_| is_set) {
+                        // Whatever value a run gives it, it is not read.
+                        let (file, path) = (self.file.to_owned(), self.path_of(name));
+                        let message = format!("'{name}' is not applied. {}", setting.help);
+                        self.inspection.report(Problem { file, path, message, severity });
+                    }
                 } else if setting.is_required && given.is_none_or(|value| value.is_null() || value == "") {
                     self.invalid(name, format!("'{name}' is required. Give it a value."));
                 }
@@ -191,6 +198,25 @@ impl<'a> Properties<'a> {
     /// Marks properties as understood without reading them: those that cannot change a result.
     pub fn accept(&self, keys: &[&str]) {
         self.with_opened(|opened| opened.asked.extend(keys.iter().map(|key| (*key).to_owned())));
+    }
+
+    /// Accepts these described settings, such as those of a way to sign in that was chosen earlier.
+    pub fn accept_group(&self, group: &[Setting]) {
+        group.iter().for_each(|setting| self.accept(&[setting.name]));
+    }
+
+    /// Accepts those of `all` that are not among `own`: the settings of a store that an override has replaced.
+    pub fn accept_others(&self, all: Settings, own: Settings) {
+        self.describe(all);
+        for setting in Setting::all(all) {
+            match (Setting::find(own, setting.name).map(|own| own.kind), setting.kind) {
+                (None, _) => self.accept(&[setting.name]),
+                (Some(Kind::Object(own)), Kind::Object(members)) if self.has(setting.name) => {
+                    self.object(setting.name).accept_others(members, own);
+                }
+                _ => {}
+            }
+        }
     }
 
     /// Marks every property of this object as understood, as after refusing the whole object.

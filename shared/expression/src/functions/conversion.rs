@@ -64,7 +64,10 @@ fn json(arguments: &Arguments) -> Result<Value> {
     if text.trim_start().starts_with('<') {
         return xml::to_json(arguments, &text);
     }
-    serde_json::from_str(&text).map_err(|error| arguments.refuse(0, &format!("JSON ({error})")))
+    let lenient = |_| serde_json::from_str(&super::lenient_json::with_double_quotes(&text));
+    serde_json::from_str(&text)
+        .or_else(lenient)
+        .map_err(|error| arguments.refuse(0, &format!("JSON ({error})")))
 }
 
 #[test]
@@ -77,6 +80,8 @@ fn conversion_functions() {
         ("createArray(float('1e3'), int(' 007 '), int(3.0))", "[1000.0,7,3]"),
         ("int('1.5')", "!a whole number"),
         ("json('[79228162514264337593543950335.10]')[0]", "79228162514264337593543950335.10"),
+        ("json('{''one'':1}')", r#"{"one":1}"#),
+        (r#"json('{a: ''b"c\''d'', "e": [true]}')"#, r#"{"a":"b\"c'd","e":[true]}"#),
         ("json('{')", "!line 1 column 1"),
         ("string(json('[null, 1.50]'))", r#""[null,1.50]""#),
     ]);

@@ -6,6 +6,7 @@ mod collection;
 mod conversion;
 mod date;
 mod encoding;
+mod lenient_json;
 mod logic;
 mod math;
 mod text;

@@ -207,7 +207,7 @@ impl Fields {
         }
         if !(1..=12).contains(&self.month) {
             return Err(Invalid(
-                "the month is not between 1 and 12; if day and month are in the other order, set the culture or a format",
+                "the month is not between 1 and 12, so day and month may be in the other order",
             ));
         }
         let date = civil::Date::new(self.year as i16, self.month as i8, self.day.min(99) as i8)

@@ -11,7 +11,7 @@ use crate::format::{
     FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
 };
 use crate::read::unreadable;
-use crate::settings::{COMPRESSION, SINK, SOURCE};
+use crate::settings::{COMPRESSION, OF_TEXT_SINKS, OF_TEXT_SOURCES, SINK, SOURCE};
 use crate::{BATCH_BYTES, Emit, Input, ReadRequest, WriteFormat};
 
 static DESCRIPTION: FormatDescription = FormatDescription {
@@ -20,8 +20,8 @@ static DESCRIPTION: FormatDescription = FormatDescription {
     help: "Files of any kind, which are copied as bytes.",
     dataset: &[COMPRESSION],
     legacy: &[COMPRESSION],
-    source: Some(&[SOURCE]),
-    sink: Some(&[SINK]),
+    source: Some(&[SOURCE, OF_TEXT_SOURCES]),
+    sink: Some(&[OF_TEXT_SINKS, SINK]),
 };
 
 pub(crate) static FORMAT: Format = Format::new(&DESCRIPTION, &Binary, Some(&Binary));

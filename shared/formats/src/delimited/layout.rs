@@ -15,6 +15,8 @@ pub(super) struct Layout {
     pub tokenizer: Tokenizer,
     /// How many records that are not blank come before the header.
     pub titles: usize,
+    /// How many columns the first lines show, if there is a header.
+    pub width: usize,
 }
 
 /// The first lines as one delimiter divides them.
@@ -102,7 +104,16 @@ pub(super) fn of(
         )),
         Opening::Titles { .. } | Opening::Header => {}
     }
-    Ok(Layout { tokenizer: chosen.tokenizer, titles: chosen.opening.header() })
+    let titles = chosen.opening.header();
+    let has_header = settings.header && chosen.opening != Opening::OneColumn;
+    let width = (if has_header { title::width(&chosen.lines[titles..]) } else { Some(0) }).ok_or_else(|| {
+        let skip = settings.skip_lines + titles as u64 + 1;
+        let message = format!(
+            "The first line of '{name}' has columns without a name, and the second looks like the header. If it is, set 'skipLineCount' to {skip}. If not, name the columns."
+        );
+        Error::user("DelimitedTextColumnNameNotAllowNull", message)
+    })?;
+    Ok(Layout { tokenizer: chosen.tokenizer, titles, width })
 }
 
 fn unsettled(name: &str, trial: &Trial, titles: usize, skipped: u64) -> Error {

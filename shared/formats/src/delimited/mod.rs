@@ -2,6 +2,8 @@
 //! null, the escape is a backslash, and delimiters may be any text.
 
 mod description;
+mod footer;
+mod header;
 mod layout;
 mod reader;
 mod settings;

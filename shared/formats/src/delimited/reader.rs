@@ -1,7 +1,6 @@
 //! Reads delimited text into batches of strings.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 
 use gristmill_connector_api::{Error, Meter, Piece, Result};
 use gristmill_rows::{
@@ -11,7 +10,7 @@ use gristmill_rows::{
 use super::texts::Texts;
 use super::tokenizer::{Field, Flaw, Record, Tokenizer};
 use super::usual::Usual;
-use super::{Settings, layout};
+use super::{Settings, footer, header, layout, title};
 use crate::encoding::Text;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
@@ -25,6 +24,8 @@ struct Records<'a> {
     start: usize,
     line: u64,
     next_line: u64,
+    /// How many columns the first lines show.
+    sampled_width: usize,
 }
 
 impl Records<'_> {
@@ -142,20 +143,21 @@ impl Records<'_> {
         }
         let mut names =
             fields.map(|field| self.value(field).map(Cow::into_owned)).collect::<Result<Vec<_>>>()?;
-        // A spreadsheet pads every line to its widest.
-        while names.pop_if(|name| name.trim().is_empty()).is_some() {}
-        let mut seen = HashSet::new();
-        for (number, name) in (1..).zip(&names) {
-            if name.trim().is_empty() {
-                let message = format!(
-                    "Column {number} has no name. Name it, or pass over a title with 'skipLineCount'."
-                );
-                return refuse("DelimitedTextColumnNameNotAllowNull", message);
-            } else if !seen.insert(name) {
-                return refuse("DuplicateColumnName", format!("Two columns are named '{name}'. Rename one."));
-            }
+        let named = names.iter().rposition(|name| !name.trim().is_empty()).map_or(0, |last| last + 1);
+        names.truncate(named.max(self.sampled_width));
+        Ok(header::complete(names))
+    }
+
+    /// At an empty line: the lines of the footer, if the rest of the file is one.
+    fn footer(&mut self, width: usize, rows_start_with_figure: bool) -> Result<Option<usize>> {
+        if !self.text.ended && self.text.window.len() - self.start <= footer::LONGEST {
+            self.text.advance(std::mem::take(&mut self.start), self.line)?;
+            self.back();
+            self.next()?;
         }
-        Ok(names)
+        let rest = &self.text.window[self.record.end..];
+        let is_short = self.text.ended && rest.len() <= footer::LONGEST;
+        Ok(is_short.then(|| footer::lines(rest, &self.tokenizer, width, rows_start_with_figure)).flatten())
     }
 }
 
@@ -217,7 +219,15 @@ fn open<'a>(mut text: Text<'a>, settings: &Settings, meter: &Meter) -> Result<(R
     let row_end = layout::row_end(settings, &text, meter);
     let plain = Settings { quote: None, escape: None, ..settings.clone() };
     let tokenizer = Tokenizer::new(&plain, "", row_end.clone());
-    let mut records = Records { text, tokenizer, record: Record::default(), start: 0, line: 1, next_line: 1 };
+    let mut records = Records {
+        text,
+        tokenizer,
+        record: Record::default(),
+        start: 0,
+        line: 1,
+        next_line: 1,
+        sampled_width: 0,
+    };
     let mut skipped = 0;
     while skipped < settings.skip_lines && records.next_filled()? {
         skipped += 1;
@@ -230,7 +240,7 @@ fn open<'a>(mut text: Text<'a>, settings: &Settings, meter: &Meter) -> Result<(R
     }
     let layout =
         layout::of(settings, &records.text, records.record.end, &row_end, announced.as_deref(), meter)?;
-    records.tokenizer = layout.tokenizer;
+    (records.tokenizer, records.sampled_width) = (layout.tokenizer, layout.width);
     for _ in 0..layout.titles {
         records.next_filled()?;
     }
@@ -268,14 +278,31 @@ pub(crate) fn read(text: Text, settings: &Settings, meter: &Meter, emit: Emit) -
     let mut empty_lines = 0..0;
     let mut usual = Usual::of(settings, &records.tokenizer, width);
     let mut warned = width == 1;
+    // Of the first row. Where empty lines lie among the rows, one says nothing about what follows it.
+    let (mut starts_with_figure, mut may_have_footer) = (None, width > 1);
     loop {
-        if let Some(usual) = usual.as_mut().filter(|_| empty_lines.is_empty()) {
+        if let Some(usual) = usual.as_mut().filter(|_| empty_lines.is_empty() && starts_with_figure.is_some())
+        {
             batch.take_usual(usual, &mut records, settings, emit)?;
         }
         if !records.next()? {
             break;
         }
-        let (blank, fields) = (records.is_blank(), &records.record.fields);
+        let blank = records.is_blank();
+        if blank && may_have_footer {
+            if let Some(count) = records.footer(width, starts_with_figure == Some(true))? {
+                let line = records.line;
+                meter.warn(format!(
+                    "'{file}' has {count} line(s) of footer below its empty line {line}, which were left out."
+                ));
+                break;
+            }
+            may_have_footer = starts_with_figure.is_none();
+        }
+        let fields = &records.record.fields;
+        if !blank {
+            starts_with_figure.get_or_insert_with(|| title::is_figure(fields[0].raw(&records.text.window)));
+        }
         if blank && fields.len() < width {
             continue;
         } else if blank && fields.iter().all(|field| field.raw(&records.text.window).is_empty()) {

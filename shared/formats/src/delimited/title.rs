@@ -46,9 +46,37 @@ impl Line {
 }
 
 /// A number, an amount, a date or a time.
-fn is_figure(cell: &str) -> bool {
+pub(super) fn is_figure(cell: &str) -> bool {
     cell.contains(|c: char| c.is_ascii_digit())
         && !cell.contains(|c: char| c.is_alphabetic() && !"TZ".contains(c))
+}
+
+/// A word above a column of figures is its name.
+fn names_figures(header: &Line, rows: &[Line]) -> bool {
+    header.cells.iter().enumerate().any(|(index, name)| {
+        let cells = rows.iter().filter_map(|row| row.cells.get(index));
+        let mut values = cells.map(|cell| cell.trim()).filter(|cell| !cell.is_empty()).peekable();
+        name.contains(char::is_alphabetic)
+            && !is_figure(name)
+            && values.peek().is_some()
+            && values.all(is_figure)
+    })
+}
+
+/// How many columns a table has whose first line is its header. A spreadsheet pads every line to its
+/// widest, so those at the end count only if they have a name or a value. `None` if the first line has
+/// gaps, and the second looks like the header.
+pub(super) fn width(table: &[Line]) -> Option<usize> {
+    let [header, rows @ ..] = table else { return Some(0) };
+    let filled_width =
+        |line: &Line| line.cells.iter().rposition(|cell| !cell.trim().is_empty()).map_or(0, |last| last + 1);
+    let names = header.filled().count();
+    let alike = rows.iter().filter(|row| row.cells.len() == header.cells.len() && names > 1);
+    let width = alike.chain([header]).map(filled_width).max().unwrap_or(0);
+    let is_title = |(second, others): (&Line, &[Line])| {
+        second.filled().count() >= width && names_figures(second, others)
+    };
+    (names == width || !rows.split_first().is_some_and(is_title)).then_some(width)
 }
 
 /// `declared` are the columns that the mapping or the dataset names.
@@ -70,17 +98,9 @@ pub(super) fn opening(lines: &[Line], declared: &[String]) -> Opening {
     if !has_names || rows.iter().any(|row| row.cells.len() != width) {
         return Opening::Header;
     }
-    // A word above a column of figures is its name. A space after the delimiter is prose.
-    let names_figures = |(index, name): (usize, &String)| {
-        let mut values =
-            rows.iter().map(|row| row.cells[index].trim()).filter(|cell| !cell.is_empty()).peekable();
-        name.contains(char::is_alphabetic)
-            && !is_figure(name)
-            && values.peek().is_some()
-            && values.all(is_figure)
-    };
+    // A space after the delimiter is prose.
     let is_prose = header.cells[1..].iter().any(|cell| cell.starts_with(' '));
-    match !is_prose && header.cells.iter().enumerate().any(names_figures) {
+    match !is_prose && names_figures(header, rows) {
         true => Opening::Titles { count, is_declared: false },
         false => Opening::Unsettled(count),
     }

@@ -123,7 +123,10 @@ impl Tokenizer {
                 let closed = at;
                 at = self.unquoted(bytes, at, &mut field);
                 if bytes[closed..at].iter().any(|&byte| byte != b' ') {
-                    record.flaw.get_or_insert(Flaw::TextAfterQuote);
+                    match self.starts_with_quotation(text, &field, &bytes[closed..at]) {
+                        true => (field.start, field.end, field.quoted) = (field.start - 1, at, false),
+                        false => _ = record.flaw.get_or_insert(Flaw::TextAfterQuote),
+                    }
                 }
             } else {
                 at = self.unquoted(bytes, at, &mut field);
@@ -143,6 +146,18 @@ impl Tokenizer {
                 }
             }
         }
+    }
+
+    /// Whether a field is plain text whose first words are in quotes, as in `"A" is the rate`. One that
+    /// is quoted as a whole, with bare quotes inside, could have been cut anywhere.
+    #[cold]
+    fn starts_with_quotation(&self, text: &str, quoted: &Field, rest: &[u8]) -> bool {
+        let (words, is_quote) = (quoted.raw(text), |byte: &&u8| Some(**byte) == self.quote);
+        let is_whole = !quoted.escaped && !words.contains(['\r', '\n']);
+        let holds_delimiter = !self.delimiter.is_empty() && words.contains(&self.delimiter);
+        let pairs_up = rest.iter().filter(is_quote).count() % 2 == 0;
+        let ends_in_quote = rest.trim_ascii_end().last().as_ref().is_some_and(is_quote);
+        is_whole && !holds_delimiter && rest[0] == b' ' && pairs_up && !ends_in_quote
     }
 
     /// Gives the position of the next delimiter of either kind, or the text's end.

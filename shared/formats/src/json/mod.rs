@@ -1,6 +1,9 @@
 //! JSON files: one value, JSON Lines, values one after another, or an array of them.
 
+mod large_record;
+mod legacy;
 mod reader;
+mod scanner;
 mod writer;
 
 use std::io::Write;
@@ -8,7 +11,7 @@ use std::sync::Arc;
 
 use gristmill_connector_api::{Gives, Result, Takes};
 use gristmill_definitions::description::{FormatDescription, Kind, Setting};
-use gristmill_rows::{Layout, RejectedRow, RowShape, Rows};
+use gristmill_rows::{Layout, RejectedRow, RowShape, Rows, Translator};
 
 use crate::compression::{Codec, Output};
 use crate::encoding::{Encoding, Text};
@@ -16,7 +19,8 @@ use crate::format::{
     FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
 };
 use crate::settings::{
-    COMPRESSION, ENCODING, LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE, format_settings, legacy_format,
+    COMPRESSION, ENCODING, LEGACY_FORMAT, OF_TEXT_SINKS, OF_TEXT_SOURCES, SINK, SINK_OF_ROWS, SOURCE,
+    format_settings, legacy_format,
 };
 use crate::write::unwritable;
 use crate::{Emit, Input, ReadFormat, ReadRequest};
@@ -26,9 +30,9 @@ static DESCRIPTION: FormatDescription = FormatDescription {
     legacy_type: Some("JsonFormat"),
     help: "Files of JSON records: one, one on each line, or an array of them.",
     dataset: &[OWN, ENCODING, COMPRESSION],
-    legacy: &[LEGACY_FORMAT, &[legacy_format(&[OWN, ENCODING])], COMPRESSION],
-    source: Some(&[SOURCE]),
-    sink: Some(&[SINK, SINK_OF_ROWS, &[format_settings(&[WRITING])]]),
+    legacy: &[LEGACY_FORMAT, &[legacy_format(&[OWN, legacy::SETTINGS, ENCODING])], COMPRESSION],
+    source: Some(&[SOURCE, OF_TEXT_SOURCES]),
+    sink: Some(&[SINK, OF_TEXT_SINKS, SINK_OF_ROWS, &[format_settings(&[WRITING])]]),
 };
 
 const FILE_PATTERN: Setting = Setting::new(
@@ -37,8 +41,10 @@ const FILE_PATTERN: Setting = Setting::new(
     "Whether a sink writes a record on each line, as by default, or one array.",
 );
 
-const OWN: &[Setting] =
-    &[FILE_PATTERN, Setting::text("nestingSeparator", "A source has no use for it, and a sink refuses it.")];
+const OWN: &[Setting] = &[
+    FILE_PATTERN,
+    Setting::text("nestingSeparator", "In a sink, a column with this in its name becomes a nested member."),
+];
 
 const WRITING: &[Setting] = &[
     FILE_PATTERN,
@@ -53,7 +59,11 @@ impl FileFormat for Json {
     fn reader(&self, settings: &FormatSettings) -> Arc<dyn FormatReader> {
         // Reading tells the patterns apart by itself.
         settings.own.accept(&["filePattern", "nestingSeparator"]);
-        Arc::new(Reader(Encoding::from_settings(&settings.own)))
+        let documents = Reader(Encoding::from_settings(&settings.own));
+        match settings.is_legacy.then(|| Translator::of_json_format(&settings.own)).flatten() {
+            Some(columns) => Arc::new(legacy::Reader { documents, columns }),
+            None => Arc::new(documents),
+        }
     }
 
     fn extensions(&self) -> &'static [&'static str] {
@@ -69,14 +79,14 @@ impl FormatReader for Reader {
     }
 
     fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
-        reader::read(Text::new(request.name, &mut input.into_stream(), self.0), emit)
+        reader::read(Text::new(request.name, &mut input.into_stream(), self.0), request.collection, emit)
     }
 }
 
 impl ReadFormat {
-    /// JSON in UTF-8, as a web service answers.
-    pub fn json(is_gzipped: bool) -> Self {
-        Self::new(Arc::new(Reader(Encoding::default())), if is_gzipped { Codec::Gzip } else { Codec::None })
+    /// JSON as a web service answers.
+    pub fn json(charset: &'static encoding_rs::Encoding, is_gzipped: bool) -> Self {
+        Self::new(Arc::new(Reader(Encoding::of(charset))), if is_gzipped { Codec::Gzip } else { Codec::None })
     }
 }
 
@@ -96,19 +106,29 @@ impl WritableFormat for Json {
             .choice("filePattern", &patterns)
             .or(settings.own.choice("filePattern", &patterns));
         let records = writer::Writer::new(Encoding::from_settings(&settings.own), as_array == Some(true));
-        Arc::new(move |request| Box::new(File { records: records.clone(), output: request.output }))
+        if settings.is_legacy {
+            // As in Data Factory, these say only how files are read.
+            settings.own.accept_group(legacy::SETTINGS);
+        }
+        let separator = settings.own.nonempty_text("nestingSeparator");
+        Arc::new(move |request| {
+            Box::new(File { records: records.clone(), separator: separator.clone(), output: request.output })
+        })
     }
 }
 
 struct File {
     records: writer::Writer,
+    separator: Option<String>,
     output: Output,
 }
 
 impl FormatWriter for File {
     fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
         let mut bytes = Vec::new();
-        let rejected = self.records.write(rows, &mut bytes)?;
+        let nested =
+            self.separator.as_ref().map(|separator| rows.clone().nested_at(separator)).transpose()?;
+        let rejected = self.records.write(nested.as_ref().unwrap_or(rows), &mut bytes)?;
         self.output.write_all(&bytes).map(|()| rejected).map_err(unwritable)
     }
 

@@ -1,8 +1,10 @@
 //! Parquet files, in the logical types that other readers know.
 
 mod annotation;
+mod batch_size;
 mod blocks;
 mod columns;
+mod decimals;
 mod declaration;
 mod groups;
 mod int96;
@@ -22,7 +24,7 @@ use writer::{Codec, Writer};
 use crate::format::{
     FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
 };
-use crate::settings::{LEGACY_FORMAT, SINK, SINK_OF_ROWS, SOURCE};
+use crate::settings::{LEGACY_FORMAT, OF_TEXT_SINKS, OF_TEXT_SOURCES, SINK, SINK_OF_ROWS, SOURCE};
 use crate::{Emit, Input, ReadRequest};
 
 static DESCRIPTION: FormatDescription = FormatDescription {
@@ -31,8 +33,8 @@ static DESCRIPTION: FormatDescription = FormatDescription {
     help: "Parquet files.",
     dataset: &[CODEC],
     legacy: &[LEGACY_FORMAT, CODEC],
-    source: Some(&[SOURCE]),
-    sink: Some(&[SINK, SINK_OF_ROWS]),
+    source: Some(&[SOURCE, OF_TEXT_SOURCES]),
+    sink: Some(&[OF_TEXT_SINKS, SINK, SINK_OF_ROWS]),
 };
 
 const CODEC: &[Setting] = &[

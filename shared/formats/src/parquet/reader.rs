@@ -11,23 +11,21 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use parquet::file::metadata::{
-    ColumnChunkMetaData, FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData,
-};
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::schema::types::SchemaDescriptor;
 
 use super::columns::FileColumn;
 use super::pages::Pages;
-use super::{int96, schema};
+use super::{batch_size, int96, schema};
 use crate::input::RandomAccess;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
 struct Reader {
-    batches: ParquetRecordBatchReader,
-    /// Those that are read.
+    pages: Pages,
+    metadata: ArrowReaderMetadata,
+    /// Those that are read, and their leaves' positions.
     columns: Vec<FileColumn>,
-    /// The rows that its row groups say they have.
-    expected: i64,
+    leaves: Vec<usize>,
 }
 
 /// The footer as the library is to see it. Some writers leave its count of rows at 0, and the library
@@ -65,29 +63,28 @@ fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Resu
     let metadata = ArrowReaderMetadata::try_new(Arc::new(amended(footer)?), options)?;
     let wanted_leaves: Vec<usize> = columns.iter().flat_map(|column| column.positions.clone()).collect();
     pages.blocks().make_room_for(wanted_leaves.len());
-    let groups = metadata.metadata().row_groups().iter();
-    // A long text that repeats is stored once, and is read for each row.
-    let size = |column: &ColumnChunkMetaData| {
-        column.unencoded_byte_array_data_bytes().unwrap_or(0).max(column.uncompressed_size())
-    };
-    let width = |group: &RowGroupMetaData| {
-        wanted_leaves
-            .iter()
-            .filter_map(|&leaf| group.columns().get(leaf))
-            .map(size)
-            .fold(0, i64::saturating_add)
-            / group.num_rows().max(1)
-    };
-    let widest = groups.map(width).max().unwrap_or(1);
-    let batch_rows = (BATCH_BYTES / widest.max(1) as usize).clamp(1, BATCH_ROWS);
-    let expected = metadata.metadata().file_metadata().num_rows();
-    let mask = ProjectionMask::leaves(metadata.parquet_schema(), wanted_leaves);
-    let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), metadata);
-    Ok(Reader {
-        batches: builder.with_batch_size(batch_rows).with_projection(mask).build()?,
-        columns,
-        expected,
-    })
+    Ok(Reader { pages: pages.clone(), metadata, leaves: wanted_leaves, columns })
+}
+
+impl Reader {
+    fn batches(&self, groups: Vec<usize>, rows: usize) -> parquet::errors::Result<ParquetRecordBatchReader> {
+        let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), self.leaves.iter().copied());
+        ParquetRecordBatchReaderBuilder::new_with_metadata(self.pages.clone(), self.metadata.clone())
+            .with_row_groups(groups)
+            .with_batch_size(rows)
+            .with_projection(mask)
+            .build()
+    }
+
+    /// Its rows follow `earlier` ones.
+    fn rows(&self, batch: &RecordBatch, name: &str, earlier: u64) -> Result<Piece> {
+        let positions = (earlier + 1..).take(batch.num_rows()).collect();
+        let origin = Origin { name: name.to_owned(), unit: Unit::Row, positions };
+        let columns = self.columns.iter().zip(batch.schema_ref().fields()).zip(batch.columns());
+        let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
+        let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
+        Ok(Piece::Rows(Rows { layout: Layout::Columns, batch, origin }))
+    }
 }
 
 pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
@@ -105,29 +102,38 @@ pub(crate) fn read(
 ) -> Result<()> {
     let pages = Pages::new(file);
     let damaged = |cause: &dyn Display| pages.failure().unwrap_or_else(|| damaged(name, cause));
-    let mut reader = open(&pages, projection).map_err(|cause| damaged(&cause))?;
-    let mut count = 0;
-    loop {
-        let batch = match reader.batches.next() {
-            Some(batch) => batch.map_err(|cause| damaged(&cause))?,
-            None if count as i64 != reader.expected => {
-                return Err(damaged(&format!("it should have {} rows, and has {count}", reader.expected)));
-            }
-            None if count == 0 => RecordBatch::new_empty(reader.batches.schema()),
-            None => return Ok(()),
+    let reader = open(&pages, projection).map_err(|cause| damaged(&cause))?;
+    let schema = reader.batches(Vec::new(), 1).map_err(|cause| damaged(&cause))?.schema();
+    let (footer, mut count) = (reader.metadata.metadata(), 0);
+    // Small batches are joined, since each costs a sink about as much as a full one.
+    let mut send = |held: Vec<RecordBatch>| {
+        let batch = match &held[..] {
+            [only] => only.clone(),
+            _ => arrow_select::concat::concat_batches(&schema, &held).map_err(|cause| damaged(&cause))?,
         };
-        let origin = Origin {
-            name: name.to_owned(),
-            unit: Unit::Row,
-            positions: (count + 1..).take(batch.num_rows()).collect(),
-        };
-        let columns = reader.columns.iter().zip(batch.schema_ref().fields()).zip(batch.columns());
-        let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
-        let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
+        emit(reader.rows(&batch, name, count)?)?;
         count += batch.num_rows() as u64;
-        emit(Piece::Rows(Rows { layout: Layout::Columns, batch, origin }))?;
-        if count == 0 {
-            return Ok(());
+        Ok::<_, Error>(count)
+    };
+    let (mut held, mut held_rows, mut held_bytes, mut sent) = (Vec::new(), 0, 0, 0);
+    for (index, group) in footer.row_groups().iter().enumerate() {
+        let batches = batch_size::rows(&pages, group, &reader.leaves)
+            .and_then(|rows| reader.batches(vec![index], rows));
+        for batch in batches.map_err(|cause| damaged(&cause))? {
+            let batch = batch.map_err(|cause| damaged(&cause))?;
+            if !held.is_empty()
+                && (held_rows + batch.num_rows() > BATCH_ROWS || held_bytes >= BATCH_BYTES / 2)
+            {
+                (sent, held_rows, held_bytes) = (send(std::mem::take(&mut held))?, 0, 0);
+            }
+            (held_rows, held_bytes) =
+                (held_rows + batch.num_rows(), held_bytes + batch.get_array_memory_size());
+            held.push(batch);
         }
     }
+    let (found, expected) = (sent + held_rows as u64, footer.file_metadata().num_rows());
+    if found as i64 != expected {
+        return Err(damaged(&format!("it should have {expected} rows, and has {found}")));
+    }
+    send(held).map(drop)
 }

@@ -4,19 +4,20 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, BooleanArray, Decimal128Array, RecordBatch, StringArray};
+use arrow_array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
 use arrow_schema::{Field, Schema, SchemaRef};
-use gristmill_connector_api::{Error, Result};
+use gristmill_connector_api::{Error, Meter, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{
-    Cell, Column, ColumnError, Digits, Failures, InterimType, RejectedRow, Rows, Storage, assemble,
-    map_leaves,
+    Cell, Column, ColumnError, Failures, InterimType, RejectedRow, Rows, Storage, assemble, map_leaves,
 };
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 
+use super::decimals::Extent;
 use super::groups::Groups;
 use super::int96;
+use crate::Spool;
 use crate::compression::Output;
 use crate::write::unwritable;
 
@@ -37,11 +38,18 @@ impl Codec {
     }
 }
 
+/// How much of a file waits on disk, so that its decimals can show how many digits they need.
+const LOOK_AHEAD: usize = 256 << 20;
+
 pub(crate) struct Writer {
+    /// One for each column.
+    extents: Vec<Extent>,
+    /// The first rows and their size, while a column's digits are open.
+    held: Option<(Spool, usize)>,
     codec: Codec,
     /// Until the first batch that has columns opens the file on it.
     output: Output,
-    file: Option<Groups>,
+    file: Option<(Groups, SchemaRef)>,
     allows_truncation: bool,
 }
 
@@ -54,28 +62,74 @@ fn failure(error: ParquetError) -> Error {
 
 impl Writer {
     pub fn new(codec: Codec, output: Output, allows_truncation: bool) -> Self {
-        Self { codec, output, file: None, allows_truncation }
+        Self { extents: Vec::new(), held: None, codec, output, file: None, allows_truncation }
     }
 
     fn open(&mut self, schema: SchemaRef) -> Result<&mut Groups> {
         let file = self.file.take().map(Ok).unwrap_or_else(|| {
             let output = std::mem::replace(&mut self.output, Box::new(io::sink()));
-            Groups::new(output, schema, self.codec.0).map_err(failure)
+            Groups::new(output, schema.clone(), self.codec.0)
+                .map(|file| (file, schema.clone()))
+                .map_err(failure)
         });
-        Ok(self.file.insert(file?))
+        let (file, first) = self.file.insert(file?);
+        match first
+            .fields()
+            .iter()
+            .zip(schema.fields())
+            .find(|(first, now)| first.data_type() != now.data_type())
+        {
+            Some((changed, _)) => {
+                let name = changed.name();
+                let message = format!(
+                    "The column '{name}' changes its type within the file. Give it a type in the mapping."
+                );
+                Err(Error::user("TypeConversionFailure", message))
+            }
+            None => Ok(file),
+        }
     }
 
     pub fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
+        let fields = rows.batch.schema_ref().fields();
+        self.extents.resize(fields.len(), Extent::default());
+        let is_open = |field: &Field| {
+            InterimType::of(field).is_ok_and(|kind| kind == InterimType::Decimal(None))
+                && Storage::of(field) == Storage::Interim
+        };
+        if self.file.is_some() || !fields.iter().any(|field| is_open(field)) {
+            return self.encode(rows);
+        }
+        for ((field, array), extent) in fields.iter().zip(rows.batch.columns()).zip(&mut self.extents) {
+            if is_open(field) {
+                extent.add(&Column::new(field, array)?, rows.len());
+            }
+        }
+        let (mut spool, size) = self.held.take().map_or_else(|| Spool::new().map(|new| (new, 0)), Ok)?;
+        spool.push(rows)?;
+        let (_, size) = self.held.insert((spool, size + rows.batch.get_array_memory_size()));
+        if *size > LOOK_AHEAD { self.release() } else { Ok(()) }.map(|()| Vec::new())
+    }
+
+    /// The digits hold all of these rows, so none is rejected.
+    fn release(&mut self) -> Result<()> {
+        let Some((spool, _)) = self.held.take() else { return Ok(()) };
+        spool.drain(&Meter::default(), |rows| {
+            self.encode(&rows)?.pop().map_or(Ok(()), |row| Err(row.error.into()))
+        })
+    }
+
+    fn encode(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
         if rows.batch.num_columns() == 0 {
             let message = "The row has no columns, which Parquet cannot hold. Give the Copy a mapping.";
             return Ok((0..rows.len()).map(|row| rows.reject(row, None, "InvalidColumn", message)).collect());
         }
         let mut rejected = BTreeMap::new();
         let columns = rows.batch.schema_ref().fields().iter().zip(rows.batch.columns());
-        let columns = columns.map(|(field, array)| {
+        let columns = columns.zip(&self.extents).map(|((field, array), extent)| {
             let mut failures = Failures::new();
             let column = map_leaves(field, array, &mut failures, &mut |leaf, array, failures| {
-                standard(leaf, array, self.allows_truncation, failures)
+                standard(leaf, array, *extent, self.allows_truncation, failures)
             });
             for (row, message) in failures {
                 let reject = || rows.reject(row, Some(field.name()), "TypeConversionFailure", message);
@@ -93,6 +147,7 @@ impl Writer {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        self.release()?;
         self.open(Arc::new(Schema::empty()))?.finish().map_err(failure)
     }
 }
@@ -101,6 +156,7 @@ impl Writer {
 fn standard(
     field: &Field,
     array: &ArrayRef,
+    extent: Extent,
     allows_truncation: bool,
     failures: &mut Failures,
 ) -> Result<(Field, ArrayRef), ColumnError> {
@@ -117,17 +173,7 @@ fn standard(
         DateTime | DateTimeOffset => {
             return Ok((int96::field(name, kind == DateTimeOffset), Arc::new(int96::encode(cells)?)));
         }
-        Decimal(_) => {
-            let unscaled = cells.enumerate().map(|(row, cell)| {
-                let Cell::Decimal(value) = cell else { return None };
-                let exact = value.fit(Digits::WIDE).filter(|(_, rounded)| allows_truncation || !rounded);
-                if exact.is_none() {
-                    failures.push((row, format!("{value} does not fit decimal(38,18). In the mapping, give the sink's column a 'precision' and a 'scale', or the type String.")));
-                }
-                Some(exact.map_or(0, |(unscaled, _)| unscaled))
-            });
-            Arc::new(unscaled.collect::<Decimal128Array>().with_precision_and_scale(38, 18)?)
-        }
+        Decimal(_) => extent.encode(cells, allows_truncation, failures)?,
         // Parquet's TIME ends at midnight, and Data Factory writes GUIDs as text.
         _ => Arc::new(cells.map(|cell| (cell != Cell::Null).then(|| cell.text())).collect::<StringArray>()),
     };

@@ -29,6 +29,7 @@ pub const SIGN_IN: &[Setting] = &[
     Setting::text("userTenant", "The tenant of a service principal that is named in 'userName'."),
     Setting::secret("pfx", "A client certificate, as base64 of PKCS #12."),
     Setting::secret("embeddedCertData", "Another name for 'pfx'."),
+    Setting::text("certThumbprint", "Give the certificate itself, in 'embeddedCertData'.").ignored(),
     Setting::text("resource", "What the token is for."),
     Setting::text("aadResourceId", "Another name for 'resource'."),
     Setting::text("resourceId", "Another name for 'resource'."),

@@ -58,3 +58,12 @@ impl RandomAccess for Download {
         self.body.read(range.start.min(end)..end).map(Bytes::from).map_err(cannot_keep)
     }
 }
+
+/// The encoding that an answer's `Content-Type` names, or else UTF-8.
+pub fn charset(headers: &HeaderMap) -> &'static encoding_rs::Encoding {
+    let named = || {
+        let kind: mime::Mime = headers.get(http::header::CONTENT_TYPE)?.to_str().ok()?.parse().ok()?;
+        encoding_rs::Encoding::for_label_no_replacement(kind.get_param(mime::CHARSET)?.as_str().as_bytes())
+    };
+    named().unwrap_or(encoding_rs::UTF_8)
+}

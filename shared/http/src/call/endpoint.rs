@@ -1,9 +1,10 @@
 //! An address, and how a definition says to sign in there.
 
 use gristmill_connector_api::{Context, LinkedService, Probe, Result};
-use gristmill_credentials::{Identity, Secret};
+use gristmill_credentials::{IDENTITY_SETTINGS, Identity, Secret};
 use gristmill_definitions::{Properties, Severity};
 
+use super::description::SIGN_IN;
 use super::{Call, TIMEOUT, parse_url};
 
 #[derive(Clone, Default)]
@@ -115,6 +116,7 @@ impl Endpoint {
             kind: "",
             type_properties: settings.object("authentication"),
             base_folder,
+            replaced_store: None,
         };
         Self {
             url: url_at(settings, "url", Severity::Invalid),
@@ -139,7 +141,7 @@ impl SignIn {
         };
         let resource = || text(&["resource", "aadResourceId", "resourceId"]).trim().to_owned();
         // The editor leaves behind the settings of a kind that was chosen earlier.
-        settings.accept(&["encryptedCredential", "resourceId", "aadResourceId", "userName", "password"]);
+        [SIGN_IN, IDENTITY_SETTINGS].into_iter().for_each(|group| settings.accept_group(group));
         match settings.choice(key, &KINDS) {
             None if settings.is_deferred(key) => {
                 settings.accept_all();

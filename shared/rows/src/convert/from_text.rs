@@ -5,7 +5,7 @@ use gristmill_expression::time::{Culture, DateOrder, DateTime, TimeSpan};
 
 use super::number::{parse_decimal, to_float, ungroup};
 use super::spelling::{culture_of, has_one_comma};
-use super::{OUT_OF_RANGE, Refusal, Remarks, Rules, Scratch, decimal_to, time_to};
+use super::{OUT_OF_RANGE, Refusal, Remarks, Rules, Scratch, amount, decimal_to, json_date, time_to};
 use crate::types::{Cell, InterimType};
 
 fn needs_culture(cause: &str, examples: &str, remarks: &mut Remarks) -> Refusal {
@@ -56,12 +56,14 @@ impl Rules {
                 Ok(_) => Ok(Cell::Json(text)),
                 Err(cause) => Err(cause.to_string().into()),
             },
-            _ => self.read_number(text, to, &mut scratch.text, remarks),
+            _ => self.read_number(&amount::plain(text), to, &mut scratch.text, remarks),
         }
     }
 
     fn read_time(&self, text: &str, to: InterimType, remarks: &mut Remarks) -> Result<DateTime, Refusal> {
-        if let Some(pattern) = self.pattern(to) {
+        if let Some(time) = json_date::read(text, to == InterimType::DateTimeOffset) {
+            return Ok(time);
+        } else if let Some(pattern) = self.pattern(to) {
             let time = DateTime::parse_exact(text, pattern, self.culture());
             return time.map_err(|cause| format!("it does not have the given format ({cause})").into());
         }
@@ -87,8 +89,11 @@ impl Rules {
                 Err(needs_culture(contradiction, "en-GB or en-US", remarks))
             }
             Err(cause) => {
-                let culture = culture.name();
-                Err(format!("{cause} (read as {culture}; for another spelling, set the column's 'culture' or 'format')").into())
+                let (culture, unset) = (culture.name(), if stated.is_some() { "" } else { "'culture' or " });
+                Err(format!(
+                    "{cause} (read as {culture}; for another spelling, set the column's {unset}'format')"
+                )
+                .into())
             }
         }
     }
@@ -105,18 +110,15 @@ impl Rules {
         if whole && let Ok(value) = text.parse::<i64>() {
             return to.integer(value.into()).ok_or(OUT_OF_RANGE);
         }
-        let culture = self.culture();
+        let (culture, is_stated) = (self.culture(), self.reading_culture().is_some());
         let not_a_number = || -> Refusal {
             if !text.contains(['.', ',']) || text.contains(char::is_alphabetic) {
                 return "it is not a number".into();
             }
             let (name, point) = (culture.name(), culture.decimal_separator());
-            format!(
-                "it is not a number in {name}, whose decimal mark is '{point}' (set the column's 'culture')"
-            )
-            .into()
+            let advice = if is_stated { "" } else { " (set the column's 'culture')" };
+            format!("it is not a number in {name}, whose decimal mark is '{point}'{advice}").into()
         };
-        let is_stated = self.reading_culture().is_some();
         let Some(plain) = ungroup(text, culture, room) else {
             let german = Culture::named("de-DE").filter(|_| !is_stated);
             return Err(

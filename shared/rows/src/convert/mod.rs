@@ -1,6 +1,8 @@
 //! Converts one value to another interim type.
 
+mod amount;
 mod from_text;
+mod json_date;
 mod number;
 pub(crate) mod spelling;
 pub(crate) mod usual;
@@ -255,6 +257,15 @@ mod tests {
             (text("1.5"), Int32, "!whole"),
             (text("2147483648"), Int32, "!range"),
             (text("1,234,567.5"), Double, "1234567.5"),
+            (text("(33.52)"), money, "-33.52"),
+            (text("$1,234.50"), Decimal(None), "1234.50"),
+            (text("$1,234"), Int32, "!culture"),
+            (text("1'234"), Int32, "1234"),
+            (text("12-"), Int32, "-12"),
+            (text("/Date(1451606400123+0100)/"), DateTime, "2016-01-01 00:00:00.1230000"),
+            (text("/Date(-1000-0130)/"), DateTimeOffset, "1969-12-31 22:29:59.0000000 -01:30"),
+            (Cell::Json(r#"{"$date":{"$numberLong":"1000"}}"#), DateTime, "1970-01-01 00:00:01.0000000"),
+            (Cell::Json(r#"{"$date":"2016-01-01T00:00:00Z"}"#), Date, "2016-01-01"),
             (text("1,234"), Int32, "!culture"),
             (text("1,5"), Double, "!culture"),
             (text("9007199254740993"), Double, "9.007199254740992E+15~"),
@@ -307,7 +318,7 @@ mod tests {
         };
         let cases = [
             (Cell::String("1.234,50"), Decimal(None), "1234.50"),
-            (Cell::String("1.5"), Double, "!culture"),
+            (Cell::String("1.5"), Double, "!de-DE"),
             (Cell::String("03.04.2024"), DateTime, "2024-04-03 00:00:00.0000000"),
             (Cell::Double(1.5), String, "1,5"),
             (Cell::DateTime(0), String, "01.01.0001"),

@@ -36,16 +36,17 @@ pub fn parse_decimal(text: &str) -> Option<Decimal> {
 }
 
 /// `text` without group separators and with `.` as its decimal mark. Groups must be whole, so
-/// that "1,5" is never fifteen.
+/// that "1,5" is never fifteen. The Swiss apostrophe is one in any culture.
 #[inline]
 pub(super) fn ungroup<'a>(text: &'a str, culture: &Culture, room: &'a mut String) -> Option<&'a str> {
     let (point, group) = (culture.decimal_separator(), culture.group_separator());
-    if point == '.' && group == ',' && !text.contains(',') {
+    if point == '.' && group == ',' && !text.contains([',', '\'', '’']) {
         return Some(text);
     }
     let (whole, fraction) = text.split_once(point).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
     let spaced = group.is_whitespace();
-    let mut groups = whole.split(|c: char| c == group || (spaced && c.is_whitespace()));
+    let mut groups =
+        whole.split(|c: char| c == group || c == '\'' || c == '’' || (spaced && c.is_whitespace()));
     let first = groups.next()?;
     let lead = first.trim_start_matches(['-', '+']);
     room.clear();

@@ -62,7 +62,8 @@ fn day_or_month(bytes: &[u8]) -> Option<(u8, &[u8])> {
 /// What is shown is always that `.` is the decimal mark.
 #[inline]
 pub(crate) fn number_clue(text: &str) -> Option<Clue<()>> {
-    let digits = match text.as_bytes().trim_ascii() {
+    let text = &*super::amount::plain(text.trim());
+    let digits = match text.as_bytes() {
         [b'-' | b'+', digits @ ..] | digits => digits,
     };
     let (whole, rest) = digits.split_at(digits.iter().take_while(|byte| byte.is_ascii_digit()).count());
@@ -72,7 +73,7 @@ pub(crate) fn number_clue(text: &str) -> Option<Clue<()>> {
             (!may_be_a_group).then_some(Clue::Shows(()))
         }
         [b',', b'0'..=b'9', ..] => {
-            let (text, mut room) = (text.trim(), String::new());
+            let mut room = String::new();
             let plain = ungroup(text, Culture::en_us(), &mut room)?;
             parse_decimal(plain)
                 .map(|_| if has_one_comma(text, plain) { Clue::Ambiguous } else { Clue::Shows(()) })
@@ -84,7 +85,7 @@ pub(crate) fn number_clue(text: &str) -> Option<Clue<()>> {
 /// Whether `text`, which is `plain` without its groups, is like "1,234": a little over one to half the world.
 #[inline]
 pub(super) fn has_one_comma(text: &str, plain: &str) -> bool {
-    plain.len() + 1 == text.len() && !plain.contains('.')
+    plain.len() + 1 == text.len() && text.contains(',') && !plain.contains('.')
 }
 
 #[test]
@@ -110,6 +111,7 @@ fn only_a_text_with_one_reading_is_evidence() {
         ("1,234.5", Some(Shows(()))),
         ("0.125", Some(Shows(()))),
         ("12.50", Some(Shows(()))),
+        ("($12.50)", Some(Shows(()))),
         ("1.234", None),
         ("1,5", None),
         ("1234", None),

@@ -25,6 +25,11 @@ impl Conversion {
         self.0.allow_truncation
     }
 
+    /// The same rules, under which no value may lose digits.
+    pub fn exact(&self) -> Self {
+        Self(Rules { allow_truncation: false, ..self.0.clone() })
+    }
+
     /// Converts each column to the type at its position. No time is then finer than a tick, and no
     /// decimal is wider than a cell.
     pub fn apply(&self, rows: Rows, kinds: &[InterimType]) -> Result<Mapped, MappingError> {

@@ -41,6 +41,7 @@ const CONVERSION: &[Setting] = &[
     Setting::text("dateTimeFormat", "The .NET format of a DateTime."),
     Setting::text("dateTimeOffsetFormat", "The .NET format of a DateTimeOffset."),
     Setting::text("timeSpanFormat", "The .NET format of a TimeSpan."),
+    Setting::text("timeFormat", "A time of day is a TimeSpan here, so use 'timeSpanFormat'.").refused(),
 ];
 
 /// One side of a mapping, or an entry of a dataset's `structure`.

@@ -1,20 +1,21 @@
 //! Between documents and columns.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
+use std::ops::ControlFlow;
 
-use gristmill_definitions::alternatives;
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::collection::elements;
 use super::members::Members;
 use super::misspelling::{is_misspelling, misspelt};
-use super::path::{Path, Step};
+use super::path::{Path, Step, follow};
 use super::{Added, Mapped, Mapping, MappingError, Selector, Translator};
 use crate::batch::{Layout, Origin, Rows, assemble};
 use crate::column::Column;
 use crate::column_builder::ColumnBuilder;
 use crate::convert::{json_number, parse_decimal};
 use crate::field::ColumnError;
+use crate::json_text;
 use crate::rows_builder::RowsBuilder;
 use crate::types::{Cell, InterimType};
 
@@ -71,56 +72,14 @@ impl Flattened<'_> {
     }
 }
 
-/// What `json` lacks of a path, and what it has instead. It builds no value, since a record may be huge.
-fn lack(json: &str, steps: &[Step]) -> Option<String> {
-    let (step, rest) = steps.split_first()?;
-    match step {
-        Step::Index(index) => {
-            match serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().get(*index) {
-                Some(element) => lack(element.get(), rest),
-                None => Some(format!("[{index}]. Check the path.")),
-            }
-        }
-        Step::Name(name) => {
-            let members: BTreeMap<String, &RawValue> = serde_json::from_str(json).unwrap_or_default();
-            let in_any_case = || members.iter().find(|(own, _)| own.to_lowercase() == name.to_lowercase());
-            match members.get_key_value(name).or_else(in_any_case) {
-                Some((_, member)) => lack(member.get(), rest),
-                None if members.is_empty() => Some(format!("'{name}'. Check the path.")),
-                None => Some(format!("'{name}'. {}", alternatives(name, members.keys().map(String::as_str)))),
-            }
-        }
-    }
-}
-
 impl Translator {
-    pub fn has_collection(&self) -> bool {
-        self.collection.is_some()
-    }
-
-    /// A sentence for the case that no other record has the collection either. `None` if one of these has it.
-    pub fn lack_of_collection(&self, rows: &Rows) -> Option<String> {
-        let (steps, columns) = (&self.collection.as_ref()?.steps, Column::of(&rows.batch).ok()?);
-        let mut first = None;
-        for row in 0..rows.len() {
-            if let Cell::Json(record) = columns.first()?.cell(row) {
-                first = first.or(Some(lack(record, steps)?));
-            }
-        }
-        Some(format!(
-            "No record has the 'collectionReference': in '{}', there is no {}",
-            rows.origin.name, first?
-        ))
-    }
-
     /// The member of `element` or `record` that a mapping which finds nothing is a misspelling of.
     fn misspelt<'a>(&self, mapping: &Mapping, record: &'a Value, element: &'a Value) -> Option<&'a str> {
         let (parent, name) = match &mapping.from {
             Selector::Name(name) => (element, name),
             Selector::Path(path) => {
                 let (Step::Name(name), above) = path.steps.split_last()? else { return None };
-                let above = Path { rooted: path.rooted, steps: above.to_vec() };
-                (above.find(if path.rooted { record } else { element })?, name)
+                (follow(above, if path.rooted { record } else { element })?, name)
             }
             Selector::Ordinal(_) | Selector::Nothing => return None,
         };
@@ -128,7 +87,7 @@ impl Translator {
             self.mappings
                 .iter()
                 .filter_map(|other| find(other, record, element))
-                .any(|own| std::ptr::eq(own, value))
+                .any(|own| std::ptr::eq(&*own, value))
         };
         let others = parent.as_object()?.iter().filter(|(other, _)| is_misspelling(name, other));
         others.into_iter().find(|(_, value)| !is_mapped(value)).map(|(other, _)| other.as_str())
@@ -136,8 +95,8 @@ impl Translator {
 
     /// Fails if a mapping that no record of `rows` has is a misspelling of a member of the first.
     fn check_spelling(&self, mapping: &Mapping, record: &Value, rows: &Rows) -> Result<(), MappingError> {
-        let collection = self.collection.as_ref().and_then(|path| path.find(record));
-        let element = collection.map_or(record, |collection| collection.get(0).unwrap_or(collection));
+        let element =
+            self.collection.as_ref().and_then(|path| elements(path, record)?.next()).unwrap_or(record);
         self.misspelt(mapping, record, element)
             .map_or(Ok(()), |other| Err(misspelt(rows, &mapping.label, other)))
     }
@@ -156,8 +115,8 @@ impl Translator {
             _ => "null",
         };
         // The source has checked all else.
-        let Ok(mut record) = serde_json::from_str::<Value>(text) else {
-            let message = "A '\\u' escape in this record is half of a character. Mend the record.";
+        let Some(mut record) = json_text::parse(text.as_bytes()) else {
+            let message = "This record nests too deeply. Flatten it.";
             mapped.rejected.push(rows.reject(row, None, "JsonInvalidDataFormat", message));
             return Ok(None);
         };
@@ -184,7 +143,9 @@ impl Translator {
             record[name] = match added {
                 Added::Constant(text) => text.clone().into(),
                 Added::FilePath => file_path.into(),
-                Added::Duplicate(original) => Path::of_name(original).find(&record).cloned().into(),
+                Added::Duplicate(original) => {
+                    Path::of_name(original).find(&record).map(Cow::into_owned).into()
+                }
             };
         }
         Ok(Some(record))
@@ -210,13 +171,16 @@ impl Translator {
         Ok(Rows::of_documents(documents, Origin { positions, ..rows.origin })?)
     }
 
-    /// With mappings, each batch has one column for each, in their order.
-    pub(super) fn flatten(
+    /// Turns documents into columns, which [`apply`](Self::apply) then takes as it would the documents.
+    /// A collection repeats its record's members, and so may give any number of batches: each goes to
+    /// `take` when it is full. With mappings, a batch has one column for each, in their order.
+    pub fn flatten(
         &self,
         rows: &Rows,
         file_path: &str,
-        mapped: &mut Mapped,
-    ) -> Result<Vec<Rows>, MappingError> {
+        take: &mut dyn FnMut(Mapped) -> ControlFlow<()>,
+    ) -> Result<(), MappingError> {
+        let mapped = &mut Mapped::default();
         let mut out = Flattened {
             origin: &rows.origin,
             builder: RowsBuilder::new(),
@@ -236,19 +200,19 @@ impl Translator {
             }
             for row in range {
                 let Some(record) = self.record(rows, row, file_path, mapped)? else { continue };
-                let elements = match self.collection.as_ref().map(|path| path.find(&record)) {
-                    None => std::slice::from_ref(&record),
-                    Some(Some(Value::Array(elements))) => elements,
-                    Some(Some(Value::Null)) => &[],
-                    Some(None) => {
-                        lacks_collection = true;
-                        &[]
-                    }
-                    Some(Some(single)) => std::slice::from_ref(single),
-                };
-                for element in elements {
+                let found = self.collection.as_ref().and_then(|path| elements(path, &record));
+                lacks_collection |= self.has_collection() && found.is_none();
+                let whole = self.collection.is_none().then_some(&record);
+                for element in found.into_iter().flatten().chain(whole) {
                     self.flatten_one(&record, element, &mut out)?;
                     out.end_row(rows.origin.positions[row])?;
+                    // One is held back, so that a small source is checked before any of it is written.
+                    if out.batches.len() > 1 {
+                        mapped.batches.extend(out.batches.drain(..out.batches.len() - 1));
+                        if take(std::mem::take(mapped)).is_break() {
+                            return Ok(());
+                        }
+                    }
                 }
             }
         }
@@ -272,32 +236,59 @@ impl Translator {
             let origin = Origin { positions: Vec::new(), ..rows.origin.clone() };
             out.batches.push(Rows { layout: Layout::Columns, batch: assemble(columns, 0)?, origin });
         }
-        Ok(out.batches)
+        _ = take(Mapped { batches: out.batches, ..std::mem::take(mapped) });
+        Ok(())
     }
 
     fn flatten_one(&self, record: &Value, element: &Value, out: &mut Flattened) -> Result<(), ColumnError> {
         for (index, mapping) in self.mappings.iter().enumerate() {
             let value = find(mapping, record, element);
             out.found[index] |= value.is_some() || matches!(mapping.from, Selector::Nothing);
-            out.push(&mapping.name, value.unwrap_or(&Value::Null), mapping.is_typed(), self.complex_as_text)?;
+            out.push(&mapping.name, &value.unwrap_or_default(), mapping.is_typed(), self.complex_as_text)?;
         }
-        if self.has_mapping() {
-            return Ok(());
-        }
-        // Without mappings, a collection's element stands in its place among the record's members.
-        let collection = self.collection.as_ref().and_then(|path| path.find(record));
-        for (name, value) in record.as_object().into_iter().flatten() {
-            if !collection.is_some_and(|collection| std::ptr::eq(collection, value)) {
-                out.push(name, value, false, self.complex_as_text)?;
-            } else if let Value::Object(members) = element {
-                for (inner, value) in members {
-                    out.push(&format!("{name}.{inner}"), value, false, self.complex_as_text)?;
-                }
-            } else {
-                out.push(name, element, false, self.complex_as_text)?;
+        match &self.collection {
+            _ if self.has_mapping() => Ok(()),
+            // A query's elements may come from anywhere, so they have no one place in the record.
+            Some(path) if path.is_query() || path.steps.is_empty() => {
+                self.spread("", element, &[], element, out)
             }
+            path => self.spread("", record, path.as_ref().map_or(&[], |path| &path.steps), element, out),
         }
-        Ok(())
+    }
+
+    /// Makes a column of each member of `value`, which is called `name`. The one that the `steps` lead
+    /// through is spread in turn, and the collection's `element` stands in the collection's place.
+    fn spread(
+        &self,
+        name: &str,
+        value: &Value,
+        steps: &[Step],
+        element: &Value,
+        out: &mut Flattened,
+    ) -> Result<(), ColumnError> {
+        let next = steps
+            .split_first()
+            .and_then(|(first, rest)| Some((follow(std::slice::from_ref(first), value)?, rest)));
+        let mut add = |name: &str, member: &Value| match next.filter(|(next, _)| std::ptr::eq(*next, member))
+        {
+            Some((_, [])) => self.spread(name, element, &[], element, out),
+            Some((_, rest)) => self.spread(name, member, rest, element, out),
+            None => {
+                out.push(if name.is_empty() { "value" } else { name }, member, false, self.complex_as_text)
+            }
+        };
+        match value {
+            Value::Object(members) if name.is_empty() => {
+                members.iter().try_for_each(|(own, member)| add(own, member))
+            }
+            Value::Object(members) => {
+                members.iter().try_for_each(|(own, member)| add(&format!("{name}.{own}"), member))
+            }
+            Value::Array(items) if !steps.is_empty() => {
+                items.iter().enumerate().try_for_each(|(index, item)| add(&format!("{name}[{index}]"), item))
+            }
+            _ => add(name, value),
+        }
     }
 
     pub(super) fn nest(&self, rows: Rows) -> Result<Rows, ColumnError> {
@@ -341,14 +332,15 @@ pub(super) fn number_cell(text: &str, exact: bool) -> Cell<'_> {
     exact.then(|| parse_decimal(text)).flatten().map_or_else(|| json_number(text), Cell::Decimal)
 }
 
-fn find<'a>(mapping: &Mapping, record: &'a Value, element: &'a Value) -> Option<&'a Value> {
-    let follow = |path: &Path| path.find(if path.rooted { record } else { element });
+fn find<'a>(mapping: &Mapping, record: &'a Value, element: &'a Value) -> Option<Cow<'a, Value>> {
+    let at = |path: &Path| path.find(if path.rooted { record } else { element });
     match &mapping.from {
-        Selector::Path(path) => follow(path),
+        Selector::Path(path) => at(path),
         // Older definitions put a dotted path where a name goes.
         Selector::Name(name) => {
             let member = |of: &'a Value| Some(gristmill_expression::member(of.as_object()?, name)?.1);
-            member(element).or_else(|| member(record)).or_else(|| follow(&Path::parse(name)?))
+            let own = member(element).or_else(|| member(record));
+            own.map(Cow::Borrowed).or_else(|| at(&Path::of_steps(name.trim())?))
         }
         Selector::Ordinal(_) | Selector::Nothing => None,
     }

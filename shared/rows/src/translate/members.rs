@@ -3,8 +3,6 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use serde_json::Value;
-
 use super::columns::Built;
 use super::documents::{number_cell, value_cell};
 use super::path::Path;
@@ -48,7 +46,8 @@ impl<'a> Members<'a> {
         let names: Vec<_> = translator.mappings.iter().map(name).collect::<Option<_>>()?;
         let positions: HashMap<_, _> = names.iter().copied().zip(0..).collect();
         let folds: HashSet<_> = names.iter().copied().map(folded).collect();
-        let is_one_step = |name: &&str| Path::parse(name).is_none_or(|path| path.single_name() == Some(name));
+        let is_one_step =
+            |name: &&str| Path::of_steps(name).is_none_or(|path| path.single_name() == Some(name));
         let are_simple = folds.len() == names.len() && names.iter().all(is_one_step);
         let is_all = translator.collection.is_none() && translator.added.is_empty();
         (is_all && !names.is_empty() && positions.len() == names.len()).then_some(Self {
@@ -118,10 +117,7 @@ impl<'a> Members<'a> {
             NameMatch::Unmapped => {}
         };
         let is_plain = walker.walk(record, |name| self.match_name(name), keep)?.is_plain;
-        // Only the whole parser finds half of a surrogate pair.
-        let has_pairs = !is_plain && (record.contains("\\ud") || record.contains("\\uD"));
-        let is_sound = !has_pairs || serde_json::from_str::<Value>(record).is_ok();
-        (is_sound && !repeats && (may_lack || !picked.contains(&""))).then_some(is_plain)
+        (!repeats && (may_lack || !picked.contains(&""))).then_some(is_plain)
     }
 
     fn inferred<'b>(

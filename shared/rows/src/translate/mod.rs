@@ -3,17 +3,21 @@
 //! Documents are first flattened into columns. Columns are then added, picked and converted, and
 //! at last nested again if the sink's paths ask for that.
 
+mod collection;
 mod columns;
 mod conversion;
 mod description;
 mod documents;
 mod evidence;
+mod legacy_json;
 mod members;
 mod misspelling;
 mod path;
 mod repeats;
 mod retyping;
 mod settings;
+
+use std::ops::ControlFlow;
 
 pub use conversion::Conversion;
 pub use description::TRANSLATOR_SETTINGS;
@@ -72,6 +76,19 @@ struct Mapping {
 }
 
 impl Mapping {
+    fn untyped(from: &str, to: &str, rules: &Rules) -> Self {
+        let untyped = Typing { kind: None, rules: rules.clone() };
+        Self {
+            from: Selector::Name(from.to_owned()),
+            label: from.to_owned(),
+            name: to.to_owned(),
+            nested: None,
+            read_as: untyped.clone(),
+            write_as: untyped,
+            in_microseconds: false,
+        }
+    }
+
     fn is_typed(&self) -> bool {
         self.read_as.kind.or(self.write_as.kind).is_some()
     }
@@ -236,8 +253,18 @@ impl Translator {
     ) -> Result<Option<Mapped>, MappingError> {
         let mut mapped = Mapped::default();
         let batches = match rows.layout {
+            // The caller has flattened them.
+            Layout::Columns if self.flattens() => vec![rows],
             Layout::Columns => vec![self.add_columns(rows, file_path)?],
-            Layout::Documents if self.flattens() => self.flatten(&rows, file_path, &mut mapped)?,
+            Layout::Documents if self.flattens() => {
+                self.flatten(&rows, file_path, &mut |part| {
+                    mapped.batches.extend(part.batches);
+                    mapped.rejected.extend(part.rejected);
+                    mapped.warnings.extend(part.warnings);
+                    ControlFlow::Continue(())
+                })?;
+                std::mem::take(&mut mapped.batches)
+            }
             Layout::Documents => {
                 mapped.batches = vec![self.add_members(rows, file_path, &mut mapped)?];
                 return Ok(Some(mapped));

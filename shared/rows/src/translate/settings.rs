@@ -166,10 +166,9 @@ fn format<T, E: std::fmt::Display>(
     new(&text).map_err(|cause| settings.invalid(key, format!("'{text}' is not a .NET format: {cause}."))).ok()
 }
 
-fn path(settings: &Properties, key: &str, text: &str) -> Option<Path> {
+pub(super) fn path(settings: &Properties, key: &str, text: &str) -> Option<Path> {
     Path::parse(text).or_else(|| {
-        settings
-            .invalid(key, format!("'{text}' is not a path of names and indexes, such as $['a'][0]['b']."));
+        settings.invalid(key, format!("'{text}' is not a JSON path, such as $['a'][0]['b'] or $.a[*].b."));
         None
     })
 }
@@ -226,16 +225,7 @@ impl Reader<'_> {
     }
 
     fn between(&self, from: &str, to: &str) -> Mapping {
-        let untyped = Typing { kind: None, rules: self.rules.clone() };
-        Mapping {
-            from: Selector::Name(from.to_owned()),
-            label: from.to_owned(),
-            name: to.to_owned(),
-            nested: None,
-            read_as: untyped.clone(),
-            write_as: untyped,
-            in_microseconds: false,
-        }
+        Mapping::untyped(from, to, self.rules)
     }
 
     fn mappings(&self, translator: &Properties) -> Vec<Mapping> {

@@ -1,33 +1,44 @@
-//! Gives all batches of a schemaless source the same columns.
+//! Gathers the columns of all batches, for a table that is to be made, and for a schemaless source.
 //!
 //! A batch has null where a row lacks one of its columns, and a table gives its default for a column
 //! that the batch lacks. Left so, a row's value would depend on its neighbours.
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use futures::TryStreamExt;
-use gristmill_connector_api::{Error, Piece, Pieces, Result, Scratch, SpillList, produce};
+use gristmill_connector_api::{Error, Meter, Piece, Pieces, Result, Scratch, SpillList, produce};
 use gristmill_rows::{
     BatchDecoder, BatchEncoder, ColumnBuilder, ColumnError, InterimType, Layout, MOST_COLUMNS, Origin, Rows,
-    Unit, assemble,
+    SchemaUnion, Unit, assemble,
 };
 
 use crate::source::send;
 
 /// Holds the rows on disk until the last has come. Each batch keeps its own types, since the sink
-/// converts them to the table's.
-pub(super) fn with_all_columns(mut pieces: Pieces) -> Pieces {
+/// converts them to the table's. If it `widens` them, each gets every column.
+///
+/// With a meter for `warnings`, an empty batch comes first, whose types hold the values of all.
+pub(super) fn with_all_columns(mut pieces: Pieces, warnings: Option<Arc<Meter>>, widens: bool) -> Pieces {
     produce(|output| async move {
-        let mut held = HeldRows::default();
+        let (mut held, mut union) = (HeldRows::default(), SchemaUnion::new());
         while let Some(piece) = pieces.try_next().await? {
             if let Piece::Rows(rows) = piece {
                 held.push(&rows)?;
+                union.add(rows.batch.schema_ref())?;
             }
+        }
+        if let Some(meter) = warnings {
+            union.finish().1.into_iter().for_each(|warning| meter.warn(warning));
+            let origin = Origin { name: String::new(), unit: Unit::Row, positions: Vec::new() };
+            let batch = union.conform(&assemble([], 0)?)?;
+            send(&output, Piece::Rows(Rows { layout: Layout::Columns, batch, origin })).await?;
         }
         let mut decoder = BatchDecoder::default();
         for places in held.batches.iter() {
-            send(&output, Piece::Rows(held.widen(held.read(places?, &mut decoder)?)?)).await?;
+            let rows = held.read(places?, &mut decoder)?;
+            send(&output, Piece::Rows(if widens { held.widen(rows)? } else { rows })).await?;
         }
         Ok(())
     })

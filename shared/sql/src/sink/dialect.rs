@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use gristmill_connector_api::{Context, Error, RejectLimit, Result};
 use gristmill_rows::{Column, InterimType};
 
-use super::SinkSettings;
+use super::{ColumnType, SinkSettings, TableChange};
 use crate::{Database, Session};
 
 #[async_trait]
@@ -24,8 +24,8 @@ pub trait SinkDialect: Database {
         None
     }
 
-    /// Fails for what would fail every write, before `preCopyScript` does anything.
-    fn check(&self) -> Result<()> {
+    /// Runs once, before `preCopyScript` does anything. It fails for what would fail every write.
+    async fn prepare(&self, _context: &Context) -> Result<()> {
         Ok(())
     }
 
@@ -41,8 +41,13 @@ pub trait SinkDialect: Database {
         session.run(script).await
     }
 
-    /// Matches `incoming` with the table's columns, and first creates the table if the settings ask for
-    /// that. It is called again whenever the schema changes.
+    /// The table's, or `None` if it is missing.
+    async fn columns(&self, session: &mut Self::Session) -> Result<Option<Vec<ColumnType>>>;
+
+    /// No transaction is open, and none is left open.
+    async fn change_table(&self, session: &mut Self::Session, change: &TableChange) -> Result<()>;
+
+    /// Matches `incoming` with the table's columns. It is called again whenever either changes.
     async fn loader(
         &self,
         session: &mut Self::Session,
@@ -123,6 +128,23 @@ pub struct Encoded<R> {
     pub refused: Vec<(usize, Refusal)>,
 }
 
+impl<T> Encoded<Vec<T>> {
+    /// Encodes so many `rows` one by one.
+    pub fn each(rows: usize, record: impl Fn(usize) -> Result<T, Refusal>) -> Self {
+        let mut encoded = Self { records: Vec::with_capacity(rows), rows: Vec::new(), refused: Vec::new() };
+        for row in 0..rows {
+            match record(row) {
+                Ok(record) => {
+                    encoded.records.push(record);
+                    encoded.rows.push(row);
+                }
+                Err(refusal) => encoded.refused.push((row, refusal)),
+            }
+        }
+        encoded
+    }
+}
+
 /// Why the server has not taken some rows.
 #[derive(Debug)]
 pub enum Failure {
@@ -150,7 +172,7 @@ impl Refusal {
         Self::of_value(column, message)
     }
 
-    /// A null key equals nothing, so each repeat would add the row again.
+    /// For a key of nothing but nulls. All such rows would become one.
     pub fn null_key(column: usize) -> Self {
         let message = "The upsert's key is null. Fill it, or choose other keys.";
         Self { column: Some(column), error: Error::user("InvalidUpsertKeys", message) }

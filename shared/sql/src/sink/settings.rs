@@ -7,6 +7,7 @@ use gristmill_definitions::{Properties, alternatives};
 use gristmill_rows::Conversion;
 
 use crate::Timeout;
+use crate::replacement::DialectHint;
 use crate::table::TableName;
 
 const METHOD: Kind = Kind::Choice(&["insert", "upsert", "CopyCommand", "BulkInsert"]);
@@ -45,7 +46,13 @@ const UPSERT: &[Setting] = &[
 #[derive(Clone, Debug)]
 pub struct SinkSettings {
     pub pre_copy_script: Option<String>,
+    /// As messages name it.
+    pub table: String,
     pub creates_table: bool,
+    /// Whether only the overrides ask for that, so that `preCopyScript` may count on the table.
+    pub is_table_expected: bool,
+    pub adds_columns: bool,
+    pub widens_types: bool,
     /// The keys of an upsert; empty for the primary key. `None` inserts.
     pub upsert: Option<Vec<String>>,
     /// Rows in one transaction.
@@ -55,31 +62,49 @@ pub struct SinkSettings {
     pub conversion: Conversion,
     /// Whether each batch has only those columns that its own rows have.
     pub columns_vary: bool,
+    /// Whether a later batch may have a column or a type that the first has not.
+    pub types_vary: bool,
+    pub(crate) hint: DialectHint,
 }
 
 impl SinkSettings {
-    pub fn from_settings(sink: &Properties, incoming: &Incoming) -> Self {
+    /// `table` is `None` where the rows go to a procedure.
+    pub fn from_settings(
+        dataset: &Dataset,
+        table: Option<&TableName>,
+        sink: &Properties,
+        incoming: &Incoming,
+    ) -> Self {
         let methods = [("insert", false), ("CopyCommand", false), ("BulkInsert", false), ("upsert", true)];
         let upserts =
             sink.choice("writeBehavior", &methods).or(sink.choice("writeMethod", &methods)) == Some(true);
-        let creates_table =
+        let is_asked_to_create =
             sink.choice("tableOption", &[("none", false), ("autoCreate", true)]) == Some(true);
         let is_schemaless = matches!(incoming.shape.gives, Gives::Rows(rows) if !rows.fixed_schema);
-        if creates_table && is_schemaless {
-            sink.unsupported(
-                "tableOption",
-                "This source has no fixed columns to make a table of. Give each a type in a mapping.",
-            );
-        }
+        let has_files = incoming.shape.from_files && !incoming.shape.single_file;
+        let overrides = dataset.properties.object("sinkTables");
+        let [creates, adds_columns, widens_types] =
+            ["create", "addColumns", "widenTypes"].map(|key| overrides.is_on(key) && table.is_some());
         Self {
             pre_copy_script: sink.text("preCopyScript").filter(|script| !script.trim().is_empty()),
-            creates_table,
+            table: table.map(TableName::to_string).unwrap_or_default(),
+            creates_table: is_asked_to_create || creates,
+            is_table_expected: creates && !is_asked_to_create,
+            adds_columns,
+            widens_types,
             upsert: Some(sink.object("upsertSettings").texts("keys")).filter(|_| upserts),
             batch_size: sink.number(BATCH_SIZE.name),
             timeout: Timeout::from_settings(sink, "writeBatchTimeout"),
             conversion: incoming.conversion.clone(),
             columns_vary: is_schemaless && incoming.mapped.is_none(),
+            types_vary: is_schemaless
+                || (has_files && (incoming.mapped.is_none() || incoming.source_is_columnar)),
+            hint: DialectHint::of(&dataset.linked_service),
         }
+    }
+
+    pub(super) fn alters_table(&self) -> bool {
+        self.adds_columns || self.widens_types
     }
 }
 

@@ -47,6 +47,14 @@ impl SinkDialect for Table {
         self.transactions
     }
 
+    async fn columns(&self, _: &mut Open) -> Result<Option<Vec<ColumnType>>> {
+        Ok(None)
+    }
+
+    async fn change_table(&self, _: &mut Open, change: &TableChange) -> Result<()> {
+        panic!("no setting asks for {change:?}")
+    }
+
     async fn loader(
         &self,
         _: &mut Open,
@@ -134,7 +142,13 @@ async fn write(transactions: Transactions, numbers: &[i64], rejects: Rejects) ->
     });
     let settings = SinkSettings {
         pre_copy_script: None,
+        table: String::new(),
         creates_table: false,
+        is_table_expected: false,
+        adds_columns: false,
+        widens_types: false,
+        types_vary: false,
+        hint: Default::default(),
         upsert: None,
         batch_size: None,
         timeout: timeout.unwrap(),

@@ -7,9 +7,12 @@ use gristmill_connector_api::columns::{convert, reject_bare};
 use gristmill_connector_api::{
     Backoff, Context, Delivery, Error, ErrorKind, Fault, Piece, Pieces, Rejects, Result,
 };
-use gristmill_rows::{Column, RejectedRow, Rows};
+use gristmill_rows::{Cell, Column, RejectedRow, Rows};
 
-use super::{Encoded, Failure, Loader, Refusal, Rollback, SinkDialect, SqlSink, Transactions};
+use super::{
+    ColumnType, Encoded, Failure, Loader, Refusal, Rollback, SinkDialect, SqlSink, TableChange, Transactions,
+    table,
+};
 use crate::Timeout;
 use crate::connection::keep_alive;
 
@@ -26,6 +29,8 @@ pub(super) struct SplitWriter<'a, D: SinkDialect> {
     open: Option<Loaded>,
     /// The rows of earlier batches.
     earlier: usize,
+    /// The table's, once they have been asked for and found.
+    columns: Option<Vec<ColumnType>>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -35,8 +40,25 @@ struct Loaded {
 }
 
 fn rejected(rows: &Rows, row: usize, Refusal { column, error }: Refusal) -> RejectedRow {
-    let column = column.map(|column| rows.batch.schema_ref().field(column).name().as_str());
-    rows.reject(row, column, error.code, error.message)
+    let one = rows.slice(row, 1);
+    let columns = Column::of(&one.batch).unwrap_or_default();
+    let texts: Vec<String> = columns.iter().map(|column| column.cell(0).text()).collect();
+    let is_quoted = |at: &usize| {
+        ['"', '\''].iter().any(|mark| error.message.contains(&format!("{mark}{}{mark}", texts[*at])))
+    };
+    // A server may quote the value that it refuses, and not name its column.
+    let quoted: Vec<usize> = (0..texts.len()).filter(is_quoted).collect();
+    let column =
+        column.or(quoted.first().copied().filter(|_| quoted.len() == 1)).filter(|&at| at < texts.len());
+    let unshown = column.filter(|at| !quoted.contains(at) && columns[*at].cell(0) != Cell::Null);
+    let value =
+        unshown.map(|at| format!(" The value is '{}'.", texts[at].chars().take(100).collect::<String>()));
+    rows.reject(
+        row,
+        column.map(|at| columns[at].name()),
+        error.code,
+        error.message + &value.unwrap_or_default(),
+    )
 }
 
 /// Unless the server has refused a commit, nobody knows its fate.
@@ -61,7 +83,17 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
         transactions.commits_each_load |=
             transactions.most_rows.is_none() || (skips && transactions.rollback == Rollback::Transaction);
         let timeout = sink.settings.timeout;
-        Self { sink, session, context, delivery, timeout, transactions, open: None, earlier: 0 }
+        Self {
+            sink,
+            session,
+            context,
+            delivery,
+            timeout,
+            transactions,
+            open: None,
+            earlier: 0,
+            columns: None,
+        }
     }
 
     pub async fn run(&mut self, mut pieces: Pieces) -> Result<()> {
@@ -75,6 +107,15 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
                 continue;
             }
             let schema = rows.batch.schema();
+            if settings.widens_types || current.as_ref().is_none_or(|(known, _)| *known != schema) {
+                for change in self.changes_for(&rows).await? {
+                    if let Some((_, loader)) = current.take() {
+                        self.commit(&loader).await?;
+                    }
+                    self.timeout.of(dialect.change_table(self.session, &change)).await?;
+                    self.columns = None;
+                }
+            }
             let loader = match current.take() {
                 Some((known, loader)) if known == schema => loader,
                 previous => {
@@ -98,6 +139,21 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
             self.commit(&loader).await?;
         }
         Ok(())
+    }
+
+    async fn changes_for(&mut self, rows: &Rows) -> Result<Vec<TableChange>> {
+        let SqlSink { dialect, settings } = self.sink;
+        if !settings.creates_table && !settings.alters_table() {
+            return Ok(Vec::new());
+        } else if self.columns.is_none() {
+            self.columns = self.timeout.of(dialect.columns(self.session)).await?;
+        }
+        table::changes(
+            &settings.table,
+            self.columns.as_deref(),
+            (&Column::of(&rows.batch)?, rows.len()),
+            settings,
+        )
     }
 
     /// A load that is refused is halved until the bad row stands alone, so one bad row costs

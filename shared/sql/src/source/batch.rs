@@ -2,8 +2,8 @@
 
 use gristmill_connector_api::{Error, ErrorKind, Meter, Piece, Result};
 use gristmill_rows::{
-    BATCH_BYTES, BATCH_ROWS, Cell, ColumnBuilder, InterimType, Layout, Origin, RejectedRow, RowError,
-    RowPlace, Rows, Unit, assemble,
+    BATCH_BYTES, BATCH_ROWS, Cell, Column, ColumnBuilder, ColumnError, InterimType, Layout, Origin,
+    RejectedRow, RowError, RowPlace, Rows, Unit, assemble,
 };
 use tokio::sync::mpsc::Sender;
 
@@ -32,6 +32,17 @@ pub(crate) async fn send(output: &Sender<Piece>, piece: Piece) -> Result<()> {
     let unwanted =
         || Error::system("Cancelled", "The rows are no longer wanted.").with_kind(ErrorKind::Cancelled);
     output.send(piece).await.map_err(|_| unwanted())
+}
+
+/// Lets each of a column's decimals keep its own scale, from `cell` on, which its declared digits do not
+/// hold. SQLite does not enforce them, and Babelfish describes some expressions wrongly.
+#[cold]
+fn free_digits(builder: &mut ColumnBuilder, kind: &mut InterimType, cell: Cell) -> Result<(), ColumnError> {
+    *kind = InterimType::Decimal(None);
+    let (field, array) = std::mem::replace(builder, ColumnBuilder::new(*kind)).finish("");
+    let earlier = Column::new(&field, &array)?;
+    (0..array.len()).try_for_each(|row| builder.push(earlier.cell(row)))?;
+    builder.push(cell)
 }
 
 impl Batcher {
@@ -67,8 +78,12 @@ impl Batcher {
             return Ok(());
         }
         self.positions.push(self.position);
-        for (builder, cell) in self.builders.iter_mut().zip(cells) {
-            builder.push(cell.unwrap_or(Cell::Null))?;
+        for ((builder, (_, kind)), cell) in self.builders.iter_mut().zip(&mut self.columns).zip(cells) {
+            let cell = cell.unwrap_or(Cell::Null);
+            match builder.push(cell) {
+                Err(ColumnError::TooManyDigits(_)) => free_digits(builder, kind, cell)?,
+                pushed => pushed?,
+            }
         }
         Ok(())
     }

@@ -27,6 +27,11 @@ pub trait SourceDialect: Database {
     /// A key's position, as SQL.
     fn literal(key: KeyType, position: i64) -> String;
 
+    /// The name under which the server has a dataset's table.
+    async fn locate(&self, _session: &mut Self::Session, table: &TableName) -> Result<TableName> {
+        Ok(table.clone())
+    }
+
     /// The columns that reading it gives, found without running it. `None` if the server cannot tell.
     async fn describe(
         &self,

@@ -13,18 +13,28 @@ pub use batch::refuse_duplicate_names;
 pub(crate) use batch::send;
 pub use dialect::{Decoder, Effect, Partitions, Reading, SourceColumn, SourceDialect};
 use futures::TryStreamExt;
-use gristmill_connector_api::{Context, Gives, Piece, Pieces, Result, Source, SourceShape, Split, produce};
-use gristmill_definitions::Properties;
+use gristmill_connector_api::{
+    Context, Dataset, Gives, Piece, Pieces, Result, Source, SourceShape, Split, produce,
+};
 use gristmill_definitions::description::{Kind, Setting};
+use gristmill_definitions::{Properties, same_name};
 use gristmill_rows::{Layout, RowShape, SchemaRef};
 use partition::Partitioning;
 pub use partition::{EVERY_ROW, KeyType, conditions, invalid_partitioning, with_condition};
 pub use read::RowReader;
 
+use crate::replacement::DialectHint;
 use crate::table::TableName;
 use crate::{Session, Timeout};
 
 pub const SETTINGS: &[Setting] = &[
+    Setting::text("sqlReaderQuery", "The query to read. Without one, the whole table is read."),
+    Setting::text("query", "Another name for 'sqlReaderQuery'."),
+    Setting::text(
+        "oracleReaderQuery",
+        "Templates give a query for each kind of store, and this is Oracle's.",
+    )
+    .ignored(),
     Setting::new("queryTimeout", Kind::Timespan, "The longest wait for a row.")
         .default("02:00:00")
         .zero_is_unset(),
@@ -37,6 +47,41 @@ pub const SETTINGS: &[Setting] = &[
     Setting::object("partitionSettings", "The details of 'partitionOption'.", &[partition::SETTINGS]),
 ];
 
+/// The setting that holds a source's query, and the query if there is one.
+pub fn query_of(settings: &Properties) -> (&'static str, Option<String>) {
+    // Microsoft's articles use both names, and its templates give a query for each kind of store.
+    settings.accept(&["query"]);
+    let key = if settings.has("query")
+        && settings.nonempty_text("sqlReaderQuery").is_none()
+        && !settings.is_deferred("sqlReaderQuery")
+    {
+        "query"
+    } else {
+        "sqlReaderQuery"
+    };
+    let is_whole =
+        settings.nonempty_text("partitionOption").is_some_and(|option| same_name(option.trim(), "None"));
+    let query = settings.text(key).filter(|query| !query.trim().is_empty());
+    // A query that was written for ranges can also be read whole.
+    (key, query.map(|query| if is_whole { with_condition(&query, EVERY_ROW) } else { query }))
+}
+
+/// For a store without procedures: the `query` if there is one, and else the dataset's table.
+pub fn reading_of(
+    dataset: &Dataset,
+    settings: &Properties,
+    (key, query): (&str, Option<String>),
+    table: Option<&TableName>,
+) -> Reading {
+    if table.is_none() && query.is_none() {
+        settings.invalid(
+            key,
+            format!("'{}' names no table. Give it one, or give the source a query.", dataset.name),
+        );
+    }
+    query.map_or_else(|| Reading::Table(table.cloned().unwrap_or_default()), Reading::Query)
+}
+
 pub struct SqlSource<D> {
     dialect: Arc<D>,
     reading: Reading,
@@ -44,24 +89,44 @@ pub struct SqlSource<D> {
     table: Option<TableName>,
     partitioning: Option<Partitioning>,
     timeout: Timeout,
+    /// Empty unless it reads a query.
+    hint: DialectHint,
 }
 
 impl<D: SourceDialect> SqlSource<D> {
-    /// `query_key` is the setting that holds a query.
     pub fn new(
         dialect: D,
         reading: Reading,
         table: Option<TableName>,
+        dataset: &Dataset,
         settings: &Properties,
-        query_key: &str,
     ) -> Self {
         Self {
             dialect: Arc::new(dialect),
+            hint: match reading {
+                Reading::Query(_) => DialectHint::of(&dataset.linked_service),
+                Reading::Table(_) | Reading::Procedure(_) => DialectHint::default(),
+            },
             reading,
             table,
-            partitioning: Partitioning::from_settings(settings, query_key),
+            partitioning: Partitioning::from_settings(settings, query_of(settings).0),
             timeout: Timeout::from_settings(settings, "queryTimeout"),
         }
+    }
+
+    /// The same source, with its table's name as the server has it.
+    async fn located(&self, session: &mut D::Session) -> Result<Self> {
+        let table = match &self.table {
+            Some(table) => Some(self.timeout.of(self.dialect.locate(session, table)).await?),
+            None => None,
+        };
+        let reading = match (&self.reading, &table) {
+            (Reading::Table(_), Some(table)) => Reading::Table(table.clone()),
+            (other, _) => other.clone(),
+        };
+        let (dialect, partitioning, hint) =
+            (self.dialect.clone(), self.partitioning.clone(), self.hint.clone());
+        Ok(Self { dialect, reading, table, partitioning, hint, timeout: self.timeout })
     }
 
     /// For a statement that the server cannot describe: the columns of its first batch, if it only reads.
@@ -111,8 +176,10 @@ impl<D: SourceDialect> Source for SqlSource<D> {
 
     async fn schema(&self, context: &Context) -> Result<Option<SchemaRef>> {
         let mut session = self.dialect.open(context).await?;
-        let Some(columns) = self.timeout.of(self.describe(&mut session)).await? else {
-            return self.schema_by_reading(session, context).await;
+        let located = self.located(&mut session).await?;
+        let described = self.timeout.of(located.describe(&mut session)).await;
+        let Some(columns) = described.map_err(|error| self.hint.add_to(error))? else {
+            return located.schema_by_reading(session, context).await;
         };
         session.release().await;
         refuse_duplicate_names(columns.iter().map(|column| column.name.as_str()))?;
@@ -123,7 +190,9 @@ impl<D: SourceDialect> Source for SqlSource<D> {
 
     async fn plan(&self, context: &Context, most: usize) -> Result<Vec<Split>> {
         let mut session = self.dialect.open(context).await?;
-        let splits = self.timeout.of(self.divide(&mut session, context, most)).await?;
+        let located = self.located(&mut session).await?;
+        let splits = self.timeout.of(located.divide(&mut session, context, most)).await;
+        let splits = splits.map_err(|error| self.hint.add_to(error))?;
         session.release().await;
         splits.iter().map(Split::new).collect()
     }

@@ -1,6 +1,6 @@
 //! The types and the settings of Amazon S3.
 
-use gristmill_credentials::ENCRYPTED_CREDENTIAL;
+use gristmill_credentials::{AUTHENTICATION_TYPE, ENCRYPTED_CREDENTIAL};
 use gristmill_definitions::description::{Address, Capability, Entra, Kind, Setting, StoreDescription};
 use gristmill_files::settings as files;
 
@@ -30,6 +30,6 @@ const LINKED_SERVICE: &[Setting] = &[
     Setting::secret("secretAccessKey", "The access key's secret.").example(""),
     Setting::secret("sessionToken", "The token of temporary credentials."),
     Setting::flag("forcePathStyle", false, "Names the bucket in the path, and not in the host."),
-    Setting::text("authenticationType", "Whether there is a session token says as much.").ignored(),
+    AUTHENTICATION_TYPE,
     ENCRYPTED_CREDENTIAL.ignored(),
 ];

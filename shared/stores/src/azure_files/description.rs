@@ -10,13 +10,18 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Azure Files",
     help: "Files in a share of an Azure storage account.",
     linked_service_types: &["AzureFileStorage"],
-    dataset_types: &[],
+    dataset_types: &["AzureFile"],
     holds_files: true,
     location_type: Some("AzureFileStorageLocation"),
     linked_service: &[
         &[
             storage::CONNECTION_STRING.example(""),
             Setting::text("fileShare", "The share, unless the address names it.").example("SHARE"),
+            Setting::text(
+                "snapshot",
+                "Gristmill reads a share as it is now. Copy the snapshot to a share of its own.",
+            )
+            .refused(),
         ],
         storage::ACCOUNT,
         IDENTITY_SETTINGS,

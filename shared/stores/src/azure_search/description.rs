@@ -11,7 +11,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     holds_files: false,
     location_type: None,
     linked_service: &[LINKED_SERVICE, IDENTITY_SETTINGS],
-    dataset: &[&[Setting::text("indexName", "The index, which must exist.").required()]],
+    dataset: &[DATASET],
     source: None,
     sink: Some(&[SINK]),
     address: Address::Url("url"),
@@ -26,6 +26,11 @@ const LINKED_SERVICE: &[Setting] = &[
         .required()
         .example("https://SERVICE.search.windows.net"),
     Setting::secret("key", "An admin key. Without it, an identity signs in.").example(""),
+];
+
+const DATASET: &[Setting] = &[
+    Setting::text("indexName", "The index, which must exist.").required(),
+    Setting::text("api-version", "Documents are the same in every version.").ignored(),
 ];
 
 const SINK: &[Setting] = &[

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use super::description::ACCOUNT;
 use gristmill_connector_api::{Context, Error, LinkedService, Result};
-use gristmill_credentials::{Access, Identity, Secret};
+use gristmill_credentials::{Access, IDENTITY_SETTINGS, Identity, Secret};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Http;
@@ -97,6 +98,8 @@ impl StorageAccount {
             credential: None,
             identity: None,
         };
+        // The editor leaves behind the settings of a way to sign in that was chosen earlier.
+        [ACCOUNT, IDENTITY_SETTINGS].into_iter().for_each(|group| properties.accept_group(group));
         let encrypted = given("encryptedCredential");
         let ask_for_encrypted = || {
             let cause = "The credentials are in 'encryptedCredential', which only Azure can open";
@@ -228,6 +231,7 @@ mod tests {
 
     fn read(properties: Value) -> (StorageAccount, Vec<Problem>) {
         let resolved = ResolvedLinkedService {
+            replaced_kind: None,
             name: "Store".to_owned(),
             kind: "AzureBlobStorage".to_owned(),
             type_properties: Document::new("Store.json", properties),

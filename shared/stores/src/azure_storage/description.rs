@@ -35,5 +35,4 @@ pub const ACCOUNT: &[Setting] = &[
     Setting::secret("host", KEPT_SECRET),
     Setting::text("userId", "The address names the account.").ignored(),
     Setting::text("accountKind", "All kinds of account are reached alike.").ignored(),
-    Setting::text("authenticationType", "Which other settings are there says as much.").ignored(),
 ];

@@ -27,6 +27,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
 const SOURCE: &[Setting] = &[
     Setting::text("azureTableSourceQuery", "An OData filter, such as PartitionKey eq 'a'."),
     Setting::flag("azureTableSourceIgnoreTableNotFound", false, "Reads a missing table as an empty one."),
+    Setting::new("queryTimeout", Kind::Timespan, "Each request has its own limit.").ignored(),
 ];
 
 const SINK: &[Setting] = &[

@@ -19,7 +19,9 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     sink: None,
     address: Address::Url("dataLakeStoreUri"),
     entra: Entra::Without(&[]),
-    one_way: Some(OneWay::Unsupported("Microsoft has retired it, so write to Gen2.")),
+    one_way: Some(OneWay::NeedsOverride(
+        "Microsoft has retired it, so point the linked service at Gen2 or a folder in an overrides file (--overrides).",
+    )),
     capabilities: &[Capability::Folders],
     implied_by: &[],
 };

@@ -10,7 +10,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "Data Lake Gen2",
     help: "Files in Azure Data Lake Storage Gen2, with their ACLs.",
     linked_service_types: &["AzureBlobFS"],
-    dataset_types: &["AzureBlobFSFile"],
+    dataset_types: &["AzureBlobFSFile", "AzureBlobFSDataset"],
     holds_files: true,
     location_type: Some("AzureBlobFSLocation"),
     linked_service: &[

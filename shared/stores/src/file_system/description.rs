@@ -1,6 +1,6 @@
 //! The types and the settings of File system.
 
-use gristmill_credentials::ENCRYPTED_CREDENTIAL;
+use gristmill_credentials::{AUTHENTICATION_TYPE, ENCRYPTED_CREDENTIAL};
 use gristmill_definitions::description::{Address, Capability, Entra, Hint, Setting, StoreDescription};
 use gristmill_files::settings as files;
 
@@ -19,7 +19,7 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     entra: Entra::Never,
     one_way: None,
     capabilities: &[Capability::Folders],
-    implied_by: &[(Hint::Type("FileShare"), "FileServer")],
+    implied_by: &[(Hint::Type("FileShare"), "FileServer"), (Hint::LocalFiles, "FileServer")],
 };
 
 const OWN_USER: &str = "Files are opened as the user that runs Gristmill.";
@@ -31,4 +31,5 @@ const LINKED_SERVICE: &[Setting] = &[
     Setting::text("userId", OWN_USER).ignored(),
     Setting::secret("password", OWN_USER).ignored(),
     ENCRYPTED_CREDENTIAL.ignored(),
+    AUTHENTICATION_TYPE,
 ];

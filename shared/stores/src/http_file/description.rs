@@ -25,7 +25,17 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     implied_by: &[(Hint::Type("HttpFile"), "HttpServer")],
 };
 
-const STORE_SETTINGS: &[Setting] = &[Setting::object("storeSettings", "The request.", &[call::REQUEST])];
+const STORE_SETTINGS: &[Setting] = &[
+    Setting::object(
+        "storeSettings",
+        "The request.",
+        &[
+            call::REQUEST,
+            &[Setting::new("additionalColumns", Kind::Any, "Move it up, into the source.").refused()],
+        ],
+    ),
+    Setting::text("requestInterval", "There is only one request.").ignored(),
+];
 
 const ELSEWHERE: &str = "A request is made as the source says, not as the location does.";
 

@@ -1,7 +1,9 @@
 //! The types and the settings of PostgreSQL.
 
 use gristmill_credentials::IDENTITY_SETTINGS;
-use gristmill_definitions::description::{Address, Capability, Entra, Kind, Setting, StoreDescription};
+use gristmill_definitions::description::{
+    Address, Capability, Entra, Kind, Setting, Settings, StoreDescription,
+};
 use gristmill_sql::{connection_string, sink, source, table};
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
@@ -11,10 +13,10 @@ pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     dataset_types: &["PostgreSqlTable", "PostgreSqlV2Table", "AzurePostgreSqlTable", "RelationalTable"],
     holds_files: false,
     location_type: None,
-    linked_service: &[connection_string::SETTINGS, CONNECTION, TUNING, IDENTITY_SETTINGS],
+    linked_service: &[connection_string::SETTINGS, CONNECTION, TUNING, CERTIFICATE, IDENTITY_SETTINGS],
     dataset: &[table::SETTINGS],
-    source: Some(&[SOURCE, source::SETTINGS]),
-    sink: Some(&[SINK, sink::SETTINGS]),
+    source: Some(SOURCE),
+    sink: Some(SINK),
     address: Address::Server,
     entra: Entra::Never,
     one_way: None,
@@ -31,6 +33,7 @@ pub(super) const CONNECTION: &[Setting] = &[
     Setting::text("sslMode", "From 0 (Disable) to 5 (VerifyFull), or that name. Without it, Prefer."),
     Setting::new("trustServerCertificate", Kind::Flag, "Accepts any certificate."),
     Setting::new("connectionTimeout", Kind::COUNT, "The seconds that a login may take, if not 15."),
+    Setting::new("timeout", Kind::COUNT, "Another name for 'connectionTimeout'."),
     Setting::text("schema", "The search path."),
     Setting::text("timezone", "The session's time zone, if it is not UTC."),
 ];
@@ -45,6 +48,15 @@ pub(super) const TUNING: &[Setting] = &[
     Setting::new("keepalive", Kind::COUNT, "Connections are always kept alive.").ignored(),
 ];
 
-const SOURCE: &[Setting] = &[Setting::text("query", "One statement. Without it, the whole table is read.")];
+const NO_CERTIFICATE: &str =
+    "Gristmill has no client certificates for PostgreSQL. Give a password in an overrides file.";
 
-const SINK: &[Setting] = &[sink::BATCH_SIZE.default("1000000")];
+const CERTIFICATE: &[Setting] = &[
+    Setting::text("sslCertificate", NO_CERTIFICATE).needs_override(),
+    Setting::secret("sslKey", NO_CERTIFICATE).ignored(),
+    Setting::secret("sslPassword", NO_CERTIFICATE).ignored(),
+];
+
+pub(super) const SOURCE: Settings = &[source::SETTINGS];
+
+pub(super) const SINK: Settings = &[&[sink::BATCH_SIZE.default("1000000")], sink::SETTINGS];

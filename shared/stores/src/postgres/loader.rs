@@ -3,16 +3,18 @@
 //! Rows go straight in where COPY can say them. An upsert, or a column whose type is known only as
 //! text, takes them through a temporary table.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
-use gristmill_connector_api::Result;
 use gristmill_connector_api::columns::match_columns;
+use gristmill_connector_api::{Error, Meter, Result};
 use gristmill_rows::{Cell, Column, InterimType};
 use gristmill_sql::sink::{Encoded, Failure, Loader, Refusal, SinkSettings, upsert_keys};
 use gristmill_sql::table::TableName;
+use tokio_postgres::error::DbError;
 use tokio_postgres::types::Type;
 
 use super::session::{Session, failure};
@@ -24,18 +26,26 @@ const STAGE: &str = "pg_temp.gristmill_stage";
 const DIGITS_CHECK: &str = "gristmill_digits_";
 
 pub(super) struct PostgresLoader {
-    /// For each incoming column: its place in the table, and the type in which it is sent.
-    columns: Vec<(TableColumn, Type)>,
+    /// Those that are written.
+    columns: Vec<Written>,
     /// For each incoming column, the interim type that it must be converted to.
     kinds: Vec<InterimType>,
-    /// The positions of an upsert's keys.
+    /// The positions of an upsert's keys among `columns`.
     keys: Vec<usize>,
+    /// Quoted.
+    table: String,
     /// Starts a transaction.
     begin: String,
-    copy: String,
-    /// Moves staged rows on; empty where there is no stage.
-    apply: String,
+    is_staged: bool,
     allows_truncation: bool,
+}
+
+struct Written {
+    /// Its position among the incoming columns.
+    source: usize,
+    target: TableColumn,
+    /// The type in which it is sent.
+    wire: Type,
 }
 
 /// Rows in the binary format of COPY.
@@ -43,6 +53,16 @@ pub(super) struct Records {
     bytes: Bytes,
     /// Where each starts, and where the last ends.
     edges: Vec<usize>,
+    /// The keys that are null in some record.
+    null_keys: Vec<usize>,
+}
+
+fn list(indexes: impl IntoIterator<Item = usize>, joint: &str, item: impl Fn(usize) -> String) -> String {
+    indexes.into_iter().map(item).collect::<Vec<_>>().join(joint)
+}
+
+fn staged(index: usize) -> String {
+    format!("c{index}")
 }
 
 impl PostgresLoader {
@@ -53,22 +73,28 @@ impl PostgresLoader {
         incoming: &[Column<'_>],
         settings: &SinkSettings,
         begin: String,
+        meter: &Meter,
     ) -> Result<Self> {
-        let allows_truncation = settings.conversion.allows_truncation();
-        let (shown, table) = (table.to_string(), table.quoted(quote));
+        let (shown, allows_truncation) = (table.to_string(), settings.conversion.allows_truncation());
         let known: Vec<&str> = targets.iter().map(|target| target.name.as_str()).collect();
         let positions =
             match_columns(&shown, &incoming.iter().map(Column::name).collect::<Vec<_>>(), &known)?;
         let (mut columns, mut kinds) = (Vec::new(), Vec::new());
-        for (target, column) in positions.iter().map(|&position| &targets[position]).zip(incoming) {
-            let native = target.kind.clone().and_then(|wire| match (&wire, column.kind()) {
+        for (source, target) in positions.iter().map(|&position| &targets[position]).enumerate() {
+            let own = incoming[source].kind();
+            if target.is_generated {
+                meter.warn(format!("'{}' was not written, since PostgreSQL computes it.", target.name));
+                kinds.push(own);
+                continue;
+            }
+            let native = target.kind.clone().and_then(|wire| match (&wire, own) {
                 (&Type::INTERVAL, InterimType::TimeSpan) => Some((wire, InterimType::TimeSpan)),
                 // A float may have more digits than a Decimal, or be NaN.
                 (&Type::NUMERIC, InterimType::Single | InterimType::Double) if target.modifier < 0 => None,
                 _ => decode::interim(&wire, target.modifier).map(|kind| (wire, kind)),
             });
             let (wire, kind) = native.unwrap_or((Type::TEXT, InterimType::String));
-            columns.push((target.clone(), wire));
+            columns.push(Written { source, target: target.clone(), wire });
             kinds.push(kind);
         }
         let primary =
@@ -76,69 +102,109 @@ impl PostgresLoader {
         let keys = settings.upsert.as_ref().map(|stated| {
             let keys: Vec<&str> =
                 if stated.is_empty() { primary() } else { stated.iter().map(String::as_str).collect() };
-            upsert_keys(&shown, &keys, &positions.iter().map(|&position| known[position]).collect::<Vec<_>>())
+            upsert_keys(
+                &shown,
+                &keys,
+                &columns.iter().map(|own| own.target.name.as_str()).collect::<Vec<_>>(),
+            )
         });
         let keys = keys.transpose()?.unwrap_or_default();
-
-        let all: Vec<usize> = (0..columns.len()).collect();
-        let list = |indexes: &[usize], joint: &str, item: &dyn Fn(usize) -> String| {
-            indexes.iter().map(|&index| item(index)).collect::<Vec<_>>().join(joint)
-        };
-        let name = |index: usize| quote(&columns[index].0.name);
-        let names = list(&all, ", ", &name);
-        if keys.is_empty() && columns.iter().all(|(target, wire)| target.kind.as_ref() == Some(wire)) {
-            return Ok(Self {
-                copy: format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)"),
-                apply: String::new(),
-                begin,
-                columns,
-                kinds,
-                keys,
-                allows_truncation,
+        let is_staged =
+            !keys.is_empty() || columns.iter().any(|own| own.target.kind.as_ref() != Some(&own.wire));
+        if is_staged {
+            let declared = list(0..columns.len(), ", ", |index| {
+                let Written { target, wire, .. } = &columns[index];
+                let check =
+                    target.keeps_digits(&staged(index)).filter(|_| *wire == Type::TEXT && !allows_truncation);
+                let check = check.map(|check| format!("CONSTRAINT {DIGITS_CHECK}{index} CHECK ({check})"));
+                format!("c{index} pg_catalog.{} {}", quote(wire.name()), check.unwrap_or_default())
             });
+            let create =
+                format!("DROP TABLE IF EXISTS {STAGE}; CREATE TABLE {STAGE} ({declared}, arrival bigserial)");
+            session.execute(&create).await?;
         }
-        let declared = list(&all, ", ", &|index| {
-            let (target, wire) = &columns[index];
-            let check = target
-                .keeps_digits(&format!("c{index}"))
-                .filter(|_| *wire == Type::TEXT && !allows_truncation);
-            let check = check.map(|check| format!("CONSTRAINT {DIGITS_CHECK}{index} CHECK ({check})"));
-            format!("c{index} pg_catalog.{} {}", quote(wire.name()), check.unwrap_or_default())
-        });
-        session
-            .execute(&format!(
-                "DROP TABLE IF EXISTS {STAGE}; CREATE TABLE {STAGE} ({declared}, arrival bigserial)"
-            ))
-            .await?;
-        let staged = list(&all, ", ", &|index| format!("c{index}"));
-        let typed = format!(
-            "SELECT {}, arrival FROM {STAGE}",
-            list(&all, ", ", &|index| format!("c{index}::{} AS c{index}", columns[index].0.type_name))
-        );
-        let insert = format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {staged} FROM");
-        let apply = if keys.is_empty() {
-            format!("{insert} ({typed}) s ORDER BY arrival")
-        } else {
-            // Of rows with the same keys, the last wins. No unique index is needed.
-            let by = list(&keys, ", ", &|index| format!("c{index}"));
-            let latest =
-                format!("(SELECT DISTINCT ON ({by}) * FROM ({typed}) s ORDER BY {by}, arrival DESC) s");
-            let same = list(&keys, " AND ", &|index| format!("t.{} = s.c{index}", name(index)));
-            let others: Vec<usize> = all.iter().copied().filter(|index| !keys.contains(index)).collect();
-            let update = format!(
-                "UPDATE {table} t SET {} FROM {latest} WHERE {same};",
-                list(&others, ", ", &|index| format!("{} = s.c{index}", name(index)))
-            );
-            let update = if others.is_empty() { "" } else { &update };
-            format!(
-                "ANALYZE {STAGE}; {update} {insert} {latest} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {same}) ORDER BY arrival"
-            )
+        Ok(Self { columns, kinds, keys, table: table.quoted(quote), begin, is_staged, allows_truncation })
+    }
+
+    fn name(&self, index: usize) -> String {
+        quote(&self.columns[index].target.name)
+    }
+
+    fn copy(&self) -> String {
+        let (table, names) = match self.is_staged {
+            true => (STAGE, list(0..self.columns.len(), ", ", staged)),
+            false => (self.table.as_str(), list(0..self.columns.len(), ", ", |index| self.name(index))),
         };
-        let (copy, apply) = (
-            format!("COPY {STAGE} ({staged}) FROM STDIN (FORMAT binary)"),
-            format!("{apply}; TRUNCATE {STAGE};"),
-        );
-        Ok(Self { columns, kinds, keys, begin, copy, apply, allows_truncation })
+        format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)")
+    }
+
+    /// Moves staged rows on. It is empty where there is no stage.
+    fn apply(&self, null_keys: &[usize]) -> String {
+        let (Self { table, keys, columns, .. }, all) = (self, 0..self.columns.len());
+        let casts = list(all.clone(), ", ", |index| {
+            format!("{} AS c{index}", columns[index].target.cast(&staged(index)))
+        });
+        let typed = format!("(SELECT {casts}, arrival FROM {STAGE}) s");
+        let [names, values] =
+            [list(all.clone(), ", ", |index| self.name(index)), list(all.clone(), ", ", staged)];
+        let insert = format!("INSERT INTO {table} ({names}) OVERRIDING SYSTEM VALUE SELECT {values} FROM");
+        if !self.is_staged {
+            return String::new();
+        } else if keys.is_empty() {
+            return format!("{insert} {typed} ORDER BY arrival; TRUNCATE {STAGE};");
+        }
+        // Of rows with the same keys, the last wins. No unique index is needed.
+        let by = list(keys.clone(), ", ", staged);
+        let latest = format!("(SELECT DISTINCT ON ({by}) * FROM {typed} ORDER BY {by}, arrival DESC) s");
+        // In an array null equals null, and unlike IS NOT DISTINCT FROM that allows a hash join.
+        let same = list(keys.clone(), " AND ", |index| match null_keys.contains(&index) {
+            true => format!(
+                "ARRAY[t.{}::{}] = ARRAY[s.c{index}]",
+                self.name(index),
+                columns[index].target.type_name
+            ),
+            false => format!("t.{} = s.c{index}", self.name(index)),
+        });
+        let others = all.filter(|index| !keys.contains(index));
+        let update = match list(others, ", ", |index| format!("{} = s.c{index}", self.name(index))) {
+            nothing if nothing.is_empty() => nothing,
+            changes => format!("UPDATE {table} t SET {changes} FROM {latest} WHERE {same};"),
+        };
+        let new = format!("{latest} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {same}) ORDER BY arrival");
+        format!("ANALYZE {STAGE}; {update} {insert} {new}; TRUNCATE {STAGE};")
+    }
+
+    /// The incoming column that an error is about, if it tells.
+    fn blamed(&self, said: &DbError) -> Option<usize> {
+        let context = said.where_().and_then(|context| context.lines().last());
+        let in_copy = context
+            .and_then(|line| line.strip_prefix("COPY ")?.split_once(", column "))
+            .map(|(_, name)| name);
+        let is_meant = |(index, Written { target, .. }): &(usize, &Written)| {
+            said.column() == Some(&target.name)
+                || in_copy.is_some_and(|name| {
+                    if self.is_staged { name == staged(*index) } else { name == target.name }
+                })
+                || target.constraints.iter().any(|own| said.constraint() == Some(own))
+        };
+        self.columns.iter().enumerate().find(is_meant).map(|(_, column)| column.source)
+    }
+
+    /// What the server would round, or would refuse without naming the column.
+    #[inline]
+    fn refusal(&self, cell: Cell, Written { source, target, .. }: &Written) -> Option<Refusal> {
+        match (cell, target.length()) {
+            (Cell::String(text), Some(most))
+                if text.len() > most && text.trim_end_matches(' ').chars().count() > most =>
+            {
+                let error = Error::user(
+                    "22001",
+                    format!("The value is too long for its column of {most} characters."),
+                );
+                Some(Refusal { column: Some(*source), error })
+            }
+            _ => self.loses_decimals(cell, target).then(|| Refusal::lost_decimals(*source)),
+        }
     }
 
     fn loses_decimals(&self, cell: Cell, column: &TableColumn) -> bool {
@@ -164,27 +230,33 @@ impl Loader for PostgresLoader {
 
     fn encode(&self, incoming: &[Column], rows: usize, _: usize) -> Encoded<Records> {
         let (mut bytes, mut edges) = (Vec::new(), vec![0]);
-        let (mut kept, mut refused) = (Vec::with_capacity(rows), Vec::new());
+        let (mut kept, mut refused, mut null_keys) = (Vec::with_capacity(rows), Vec::new(), BTreeSet::new());
         'rows: for row in 0..rows {
-            if let Some(&key) = self.keys.iter().find(|&&key| incoming[key].cell(row) == Cell::Null) {
-                refused.push((row, Refusal::null_key(key)));
+            let is_null = |key: &&usize| incoming[self.columns[**key].source].cell(row) == Cell::Null;
+            if let Some(&first) = self.keys.first().filter(|_| self.keys.iter().all(|key| is_null(&key))) {
+                refused.push((row, Refusal::null_key(self.columns[first].source)));
                 continue;
             }
+            null_keys.extend(self.keys.iter().filter(is_null).copied());
             let start = bytes.len();
-            bytes.extend((incoming.len() as i16).to_be_bytes());
-            for (index, (column, (target, wire))) in incoming.iter().zip(&self.columns).enumerate() {
-                let cell = column.cell(row);
-                if self.loses_decimals(cell, target) {
-                    refused.push((row, Refusal::lost_decimals(index)));
+            bytes.extend((self.columns.len() as i16).to_be_bytes());
+            for column in &self.columns {
+                let cell = incoming[column.source].cell(row);
+                if let Some(refusal) = self.refusal(cell, column) {
+                    refused.push((row, refusal));
                     bytes.truncate(start);
                     continue 'rows;
                 }
-                encode::field(cell, wire, &mut bytes);
+                encode::field(cell, &column.wire, &mut bytes);
             }
             edges.push(bytes.len());
             kept.push(row);
         }
-        Encoded { records: Records { bytes: bytes.into(), edges }, rows: kept, refused }
+        Encoded {
+            records: Records { bytes: bytes.into(), edges, null_keys: null_keys.into_iter().collect() },
+            rows: kept,
+            refused,
+        }
     }
 
     async fn begin(&self, session: &mut Session) -> Result<()> {
@@ -201,21 +273,27 @@ impl Loader for PostgresLoader {
         let size = rows.len();
         let attempt = async {
             session.client.batch_execute("SAVEPOINT gristmill").await?;
-            let mut copy = std::pin::pin!(session.client.copy_in(&self.copy).await?);
+            let mut copy = std::pin::pin!(session.client.copy_in(&self.copy()).await?);
             for bytes in [Bytes::from_static(encode::HEADER), rows, Bytes::from_static(encode::TRAILER)] {
                 copy.send(bytes).await?;
             }
             copy.finish().await?;
-            session.client.batch_execute(&format!("{} RELEASE gristmill", self.apply)).await
+            session
+                .client
+                .batch_execute(&format!("{} RELEASE gristmill", self.apply(&records.null_keys)))
+                .await
         };
         let Err(error) = session.cancellable(attempt).await else { return Ok(size) };
-        let check =
-            error.as_db_error().and_then(|said| said.constraint()?.strip_prefix(DIGITS_CHECK)?.parse().ok());
+        let said = error.as_db_error();
+        let check = said.and_then(|said| {
+            self.columns.get(said.constraint()?.strip_prefix(DIGITS_CHECK)?.parse::<usize>().ok()?)
+        });
+        let column = said.and_then(|said| self.blamed(said));
         Err(match (check, failure(error)) {
-            (Some(column), _) => Failure::Refused(Refusal::lost_decimals(column)),
+            (Some(rounded), _) => Failure::Refused(Refusal::lost_decimals(rounded.source)),
             // A bad value, or a broken constraint.
             (None, error) if error.code.starts_with("22") || error.code.starts_with("23") => {
-                Failure::Refused(Refusal { column: None, error })
+                Failure::Refused(Refusal { column, error })
             }
             (None, error) => Failure::Other(error),
         })

@@ -38,7 +38,9 @@ pub(crate) static CONNECTOR: Connector =
                 Some(Arc::new(sink::PostgresSink::from_settings(dataset, settings, incoming)))
             },
         )
-        .with_script(|store, settings| Arc::new(SqlScript::new(Server::from_settings(store), settings)))
+        .with_script(|store, settings| {
+            Arc::new(SqlScript::new(Server::from_settings(store), store, settings))
+        })
         .with_listing(|store| Arc::new(Server::from_settings(store)));
 
 fn quote(identifier: &str) -> String {

@@ -28,7 +28,11 @@ const NAMES: [&[&str]; 12] = [
 static KEYWORDS: Keywords = Keywords { names: &NAMES, tuning: TUNING, properties: CONNECTION };
 
 #[derive(Clone)]
-pub(super) struct Server(pub Login);
+pub(super) struct Server {
+    pub login: Login,
+    /// Whether an override has put it in the place of another kind of store.
+    pub is_replacement: bool,
+}
 
 pub(super) fn configure(settings: &Settings) -> Result<(Config, Trust), String> {
     let (get, is_on) = (|name| settings.get(name), |name| settings.is_on(name));
@@ -88,7 +92,8 @@ pub(super) fn configure(settings: &Settings) -> Result<(Config, Trust), String> 
 
 impl Server {
     pub fn from_settings(linked_service: &LinkedService) -> Self {
-        Self(Login::from_settings(linked_service, &KEYWORDS, |settings| configure(settings).map(drop)))
+        let login = Login::from_settings(linked_service, &KEYWORDS, |settings| configure(settings).map(drop));
+        Self { login, is_replacement: linked_service.replaced_store.is_some() }
     }
 }
 

@@ -74,8 +74,9 @@ impl Database for Server {
 
 impl Session {
     pub async fn open(server: &Server, context: &Context) -> Result<Self> {
-        let (mut config, trust) = server.0.reveal(&context.access, |settings| configure(&settings)).await?;
-        if let Some(identity) = &server.0.identity {
+        let (mut config, trust) =
+            server.login.reveal(&context.access, |settings| configure(&settings)).await?;
+        if let Some(identity) = &server.login.identity {
             let host = match config.get_hosts().first() {
                 Some(Host::Tcp(name)) => name.as_str(),
                 _ => "",
@@ -100,7 +101,7 @@ impl Session {
                 .map_err(failure)
         };
         let (client, mut wire) = LOGIN.run(once).await.map_err(|mut error| {
-            error.message = format!("{} Check the linked service '{}'.", error.message, server.0.name);
+            error.message = format!("{} Check the linked service '{}'.", error.message, server.login.name);
             error
         })?;
         let notices: Arc<Mutex<String>> = Arc::default();

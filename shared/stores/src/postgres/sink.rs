@@ -4,16 +4,20 @@ use async_trait::async_trait;
 use gristmill_connector_api::{Context, Dataset, Error, ErrorKind, Incoming, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Column, InterimType};
-use gristmill_sql::Database;
-use gristmill_sql::sink::{Rollback, SinkDialect, SinkSettings, SqlSink, Transactions, required_table};
+use gristmill_sql::sink::{
+    ColumnType, Rollback, SinkDialect, SinkSettings, SqlSink, TableChange, Transactions, required_table,
+};
 use gristmill_sql::table::TableName;
+use gristmill_sql::{Database, accept_replaced};
 use tokio_postgres::types::Type;
 
 use super::loader::PostgresLoader;
 use super::server::Server;
 use super::session::{Session, failure};
-use super::table::{Table, describe};
-use super::{locks, quote, table_of};
+use super::table::{Table, TableColumn, describe, locate};
+use super::{decode, description, locks, quote, table_of};
+
+const LONGEST_VARCHAR: usize = 10 << 20;
 
 pub(super) struct PostgresSink {
     server: Server,
@@ -42,55 +46,70 @@ pub(super) fn column_type(kind: InterimType) -> Type {
     }
 }
 
+fn declared(column: &ColumnType) -> String {
+    match (column.kind, column.length) {
+        (InterimType::Decimal(Some(digits)), _) => format!("numeric({}, {})", digits.precision, digits.scale),
+        (_, Some(length)) if length <= LONGEST_VARCHAR => format!("varchar({length})"),
+        (kind, _) => column_type(kind).name().to_owned(),
+    }
+}
+
+/// A longer name would be cut short, with only a notice.
+fn new_name(name: &str) -> Result<String> {
+    let message = || format!("'{name}' is longer than the 63 bytes of a PostgreSQL name. Rename it.");
+    (name.len() <= 63)
+        .then(|| quote(name))
+        .ok_or_else(|| Error::user("UserErrorInvalidColumnName", message()))
+}
+
 impl PostgresSink {
     pub fn from_settings(dataset: &Dataset, settings: &Properties, incoming: &Incoming) -> SqlSink<Self> {
+        accept_replaced(
+            settings,
+            dataset.replaced_store.and_then(|replaced| replaced.sink),
+            description::SINK,
+        );
         let (server, table) =
             (Server::from_settings(&dataset.linked_service), required_table(dataset, table_of(dataset)));
-        SqlSink::new(Self { server, table }, SinkSettings::from_settings(settings, incoming))
+        let settings = SinkSettings::from_settings(dataset, Some(&table), settings, incoming);
+        SqlSink::new(Self { server, table }, settings)
     }
 
-    /// The table's columns. Where it is missing and may be created, it gets those of `incoming`.
-    async fn find_or_create(
-        &self,
+    async fn find(&self, session: &Session) -> Result<(TableName, Option<Table>)> {
+        let name = locate(session, &self.server, &self.table).await?;
+        describe(session, &name).await.map(|table| (name, table))
+    }
+
+    async fn create(
         session: &Session,
-        creates: bool,
-        incoming: &[Column<'_>],
-    ) -> Result<Table> {
-        let found = describe(session, &self.table).await?;
-        if found.is_some() || !creates {
-            return found.ok_or_else(|| self.missing());
-        }
-        let column = |column: &Column| match column.kind() {
-            InterimType::Decimal(Some(digits)) => {
-                format!("{} numeric({}, {})", quote(column.name()), digits.precision, digits.scale)
+        table: &TableName,
+        columns: &[ColumnType],
+        keys: &[usize],
+    ) -> Result<()> {
+        table.schema.iter().chain([&table.table]).try_for_each(|name| new_name(name).map(drop))?;
+        let column = |column: &ColumnType| Ok(format!("{} {}", new_name(&column.name)?, declared(column)));
+        let mut parts = columns.iter().map(column).collect::<Result<Vec<_>>>()?;
+        let keys: Vec<String> = keys.iter().map(|&key| quote(&columns[key].name)).collect();
+        parts.extend((!keys.is_empty()).then(|| format!("UNIQUE ({})", keys.join(", "))));
+        // IF NOT EXISTS alone fails when two copies get there together.
+        session.execute("BEGIN; SELECT pg_advisory_xact_lock(hashtext('gristmill create'))").await?;
+        if let Some(schema) = &table.schema {
+            // Even with IF NOT EXISTS, CREATE SCHEMA needs a right on the database.
+            let found = session
+                .client
+                .query_opt("SELECT FROM pg_namespace WHERE nspname::text = $1", &[schema])
+                .await;
+            if found.map_err(failure)?.is_none() {
+                session.execute(&format!("CREATE SCHEMA {}", quote(schema))).await?;
             }
-            kind => format!("{} {}", quote(column.name()), column_type(kind).name()),
-        };
-        // A longer name would be cut short, with only a notice.
-        if let Some(long) =
-            incoming.iter().map(Column::name).chain([self.table.table.as_str()]).find(|name| name.len() > 63)
-        {
-            return Err(Error::user(
-                "UserErrorInvalidColumnName",
-                format!("'{long}' is longer than the 63 bytes of a PostgreSQL name. Rename it."),
-            ));
         }
-        let columns: Vec<String> = incoming.iter().map(column).collect();
-        // IF NOT EXISTS alone fails when two splits get there together.
-        session.execute("BEGIN").await?;
-        session
-            .client
-            .execute("SELECT pg_advisory_xact_lock(hashtext($1))", &[&self.table.to_string()])
-            .await
-            .map_err(failure)?;
         session
             .execute(&format!(
                 "CREATE TABLE IF NOT EXISTS {} ({}); COMMIT",
-                self.table.quoted(quote),
-                columns.join(", ")
+                table.quoted(quote),
+                parts.join(", ")
             ))
-            .await?;
-        describe(session, &self.table).await?.ok_or_else(|| self.missing())
+            .await
     }
 
     fn missing(&self) -> Error {
@@ -138,6 +157,40 @@ impl SinkDialect for PostgresSink {
         session.cancellable(locks::end_predecessors(session, context, split)).await
     }
 
+    async fn columns(&self, session: &mut Session) -> Result<Option<Vec<ColumnType>>> {
+        let column = |column: TableColumn| ColumnType {
+            kind: column
+                .kind
+                .as_ref()
+                .and_then(|own| decode::interim(own, column.modifier))
+                .unwrap_or(InterimType::String),
+            length: column.length(),
+            is_nullable: column.is_nullable,
+            name: column.name,
+        };
+        let (_, table) = session.cancellable(self.find(session)).await?;
+        Ok(table.map(|table| table.columns.into_iter().map(column).collect()))
+    }
+
+    async fn change_table(&self, session: &mut Session, change: &TableChange) -> Result<()> {
+        let work = async {
+            let table = locate(session, &self.server, &self.table).await?;
+            let action = match change {
+                TableChange::Create { columns, keys } => {
+                    return Self::create(session, &table, columns, keys).await;
+                }
+                TableChange::Add(column) => {
+                    format!("ADD IF NOT EXISTS {} {}", new_name(&column.name)?, declared(column))
+                }
+                TableChange::Widen(column) => {
+                    format!("ALTER {} TYPE {}", quote(&column.name), declared(column))
+                }
+            };
+            session.execute(&format!("ALTER TABLE {} {action}", table.quoted(quote))).await
+        };
+        session.cancellable(work).await
+    }
+
     async fn loader(
         &self,
         session: &mut Session,
@@ -147,9 +200,10 @@ impl SinkDialect for PostgresSink {
         incoming: &[Column<'_>],
     ) -> Result<PostgresLoader> {
         let work = async {
-            let table = self.find_or_create(session, settings.creates_table, incoming).await?;
+            let (name, table) = self.find(session).await?;
+            let table = table.ok_or_else(|| self.missing())?;
             let begin = locks::begin(context, split, settings.upsert.as_ref().map(|_| table.oid));
-            PostgresLoader::new(session, &self.table, &table, incoming, settings, begin).await
+            PostgresLoader::new(session, &name, &table, incoming, settings, begin, &context.meter).await
         };
         session.cancellable(work).await
     }

@@ -4,9 +4,10 @@ use async_trait::async_trait;
 use gristmill_connector_api::{Context, Dataset, Meter, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::Cell;
+use gristmill_sql::accept_replaced;
 use gristmill_sql::source::{
     Effect, KeyType, Partitions, Reading, RowReader, SourceColumn, SourceDialect, SqlSource,
-    invalid_partitioning,
+    invalid_partitioning, query_of, reading_of,
 };
 use gristmill_sql::table::TableName;
 
@@ -14,7 +15,7 @@ use super::effects::{self, QueryPlan};
 use super::query::{Query, QueryColumn};
 use super::server::Server;
 use super::session::{Session, failure};
-use super::{copy_rows, locks, quote, statements, table_of};
+use super::{copy_rows, description, locks, quote, statements, table, table_of};
 
 const FIRST_KEY: &str =
     "SELECT attname::text FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
@@ -23,21 +24,20 @@ const PARTITIONS: &str =
     "SELECT relid::text FROM pg_partition_tree($1::text::regclass) WHERE isleaf ORDER BY 1";
 
 pub(super) fn from_settings(dataset: &Dataset, settings: &Properties) -> SqlSource<Server> {
-    let (table, query) = (table_of(dataset), settings.text("query").filter(|query| !query.trim().is_empty()));
-    if table.is_none() && query.is_none() {
-        settings.invalid(
-            "query",
-            format!("'{}' names no table. Give it one, or give the source a 'query'.", dataset.name),
-        );
-    }
+    accept_replaced(
+        settings,
+        dataset.replaced_store.and_then(|replaced| replaced.source),
+        description::SOURCE,
+    );
+    let (table, (key, query)) = (table_of(dataset), query_of(settings));
     // COPY takes one statement, without its closing semicolon.
     let mut statements = statements::split(query.as_deref().unwrap_or_default(), &[]);
     if statements.len() > 1 {
-        settings.invalid("query", "A source has one statement. Run the others in a Script activity.");
+        settings.invalid(key, "A source has one statement. Run the others in a Script activity.");
     }
     let query = statements.pop().map(|statement| statement.text).or(query);
-    let reading = query.map_or_else(|| Reading::Table(table.clone().unwrap_or_default()), Reading::Query);
-    SqlSource::new(Server::from_settings(&dataset.linked_service), reading, table, settings, "query")
+    let reading = reading_of(dataset, settings, (key, query), table.as_ref());
+    SqlSource::new(Server::from_settings(&dataset.linked_service), reading, table, dataset, settings)
 }
 
 /// The first column of a catalog query about the table.
@@ -73,6 +73,10 @@ impl SourceDialect for Server {
             KeyType::Integer => format!("({position})"),
             KeyType::Time => format!("'{}+00'", Cell::DateTime(position).text()),
         }
+    }
+
+    async fn locate(&self, session: &mut Session, name: &TableName) -> Result<TableName> {
+        table::locate(session, self, name).await
     }
 
     async fn describe(&self, session: &mut Session, reading: &Reading) -> Result<Option<Vec<SourceColumn>>> {

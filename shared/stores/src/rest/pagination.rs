@@ -97,7 +97,7 @@ impl Selector {
 
     fn find(&self, page: &Page) -> Option<Value> {
         match self {
-            Self::Body(path, _) => path.find(page.body).cloned(),
+            Self::Body(path, _) => path.find(page.body).map(std::borrow::Cow::into_owned),
             Self::Header(name) => Some(header_text(page.headers.get(name)?.as_bytes()).into()),
         }
     }

@@ -10,7 +10,7 @@ use gristmill_connector_api::{
 use gristmill_definitions::Properties;
 use gristmill_files::blocking::{BlockingHandle, cancelled};
 use gristmill_formats::{Input, RandomAccess, ReadFormat, ReadRequest};
-use gristmill_http::call::Download;
+use gristmill_http::call::{Download, charset};
 use gristmill_rows::{Cell, Column, Rows};
 use http::{Method, StatusCode};
 use serde_json::Value;
@@ -31,17 +31,23 @@ fn read_records(
     page: Arc<Download>,
     number: u64,
     meter: &Meter,
+    collection: Option<&[String]>,
     mut take: impl FnMut(Rows) -> Result<()>,
 ) -> Result<()> {
     let (name, is_gzipped) = (format!("page {number}"), page.header("content-encoding") == Some("gzip"));
     let header = FileHeader { path: name.clone(), size: None, modified: None };
-    let request = ReadRequest { name: &name, meter, projection: None };
-    ReadFormat::json(is_gzipped).read(Input::Ranges(page), header, &request, &mut |piece| match piece {
-        Piece::Rows(rows) => take(rows),
-        // Skipping a page would lose all its records, and the pages after it.
-        Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
-        _ => Ok(()),
-    })
+    let request = ReadRequest { name: &name, meter, projection: None, collection };
+    ReadFormat::json(charset(&page.headers), is_gzipped).read(
+        Input::Ranges(page),
+        header,
+        &request,
+        &mut |piece| match piece {
+            Piece::Rows(rows) => take(rows),
+            // Skipping a page would lose all its records, and the pages after it.
+            Piece::Rejected(rows) => rows.into_iter().next().map_or(Ok(()), |row| Err(row.error.into())),
+            _ => Ok(()),
+        },
+    )
 }
 
 /// Whether the page's JSON is an array. It blocks.
@@ -85,7 +91,7 @@ impl RestSource {
         let (meter, reads_body) = (context.meter.clone(), self.rules.reads_body());
         BlockingHandle::run(move |runtime| {
             let (mut content, mut items, is_array) = (Content::default(), Vec::new(), is_array(&page)?);
-            read_records(page, number, &meter, |rows| {
+            read_records(page, number, &meter, None, |rows| {
                 for documents in Column::of(&rows.batch)? {
                     for row in 0..rows.len() {
                         if let Cell::Json(record) = documents.cell(row) {
@@ -119,7 +125,9 @@ impl RestSource {
             let (page, number) = (Arc::new(session.download(&call).await?), progress.pages + 1);
             context.meter.add_bytes(page.size());
             // A later page is judged before its rows go on, since a sink may keep what it has been given.
-            let at_once = (number == 1).then(|| output.clone());
+            // A collection is divided, which the page's summary must not be.
+            let is_sent_at_once = number == 1 && context.collection.is_none();
+            let at_once = is_sent_at_once.then(|| output.clone());
             let (content, body) = self.summarize(page.clone(), number, &context, at_once).await?;
             let is_resent = progress.has_sent(&call);
             let verdict = progress.judge(content, is_resent);
@@ -132,11 +140,12 @@ impl RestSource {
                 }
                 Verdict::Repeats(earlier) => return Err(repetition(number, earlier)),
                 Verdict::EmptyAgain if is_resent => {}
-                _ if number == 1 => {}
+                _ if is_sent_at_once => {}
                 _ => {
-                    let (page, meter, output) = (page.clone(), context.meter.clone(), output.clone());
+                    let (page, context, output) = (page.clone(), context.clone(), output.clone());
                     BlockingHandle::run(move |runtime| {
-                        read_records(page, number, &meter, |rows| send(&runtime, &output, rows))
+                        let (meter, collection) = (&context.meter, context.collection.as_deref());
+                        read_records(page, number, meter, collection, |rows| send(&runtime, &output, rows))
                     })
                     .await?;
                 }
@@ -173,7 +182,7 @@ fn send(runtime: &BlockingHandle, output: &Sender<Piece>, rows: Rows) -> Result<
 impl Source for RestSource {
     fn shape(&self) -> SourceShape {
         SourceShape {
-            gives: ReadFormat::json(false).gives(),
+            gives: ReadFormat::json(encoding_rs::UTF_8, false).gives(),
             from_files: false,
             single_file: false,
             unpacks: false,

@@ -78,7 +78,9 @@ pub(super) async fn describe_batch(session: &mut Session, batch: &str) -> Result
             cell.map(|cell| cell.text()).unwrap_or_default()
         };
         let digits = field("precision").parse().ok().zip(field("scale").parse().ok());
-        let digits = digits.map(|(precision, scale)| Digits { precision, scale });
+        // Babelfish says this of a sum whose digits it does not know.
+        let digits =
+            digits.filter(|&digits| digits != (38, 38)).map(|(precision, scale)| Digits { precision, scale });
         SourceColumn {
             name: field("name"),
             kind: decode::interim_of_name(&field("system_type_name"), digits),

@@ -70,6 +70,16 @@ pub(super) async fn describe(session: &mut Session, table: &str) -> Result<Vec<T
 }
 
 impl TableColumn {
+    /// The most characters of a text, if there is a limit.
+    pub fn length(&self) -> Option<usize> {
+        match self.storage {
+            Storage::Unicode(usize::MAX) | Storage::CodePage(usize::MAX, _) => None,
+            Storage::Unicode(bytes) => Some(bytes / 2),
+            Storage::CodePage(bytes, _) => Some(bytes),
+            _ => None,
+        }
+    }
+
     fn new(column: &MetaDataColumn) -> Self {
         let (base, sql) = (column.base(), ColumnType::from(column.base().ty()));
         let mut kind = decode::interim(sql);

@@ -1,27 +1,36 @@
 //! The types and the settings of SQL Server.
 
 use gristmill_credentials::IDENTITY_SETTINGS;
-use gristmill_definitions::description::{Address, Capability, Entra, Hint, Kind, Setting, StoreDescription};
+use gristmill_definitions::description::{
+    Address, Capability, Entra, Hint, Kind, Setting, Settings, StoreDescription,
+};
 use gristmill_sql::{connection_string, parameter, sink, source, table};
 
 pub(super) static DESCRIPTION: StoreDescription = StoreDescription {
     name: "SQL Server",
     help: "Tables, queries and procedures in SQL Server, Azure SQL and Synapse.",
-    linked_service_types: &["SqlServer", "AzureSqlDatabase", "AzureSqlMI", "AzureSqlDW"],
+    linked_service_types: &[
+        "SqlServer",
+        "AzureSqlDatabase",
+        "AzureSqlMI",
+        "AzureSqlDW",
+        "AmazonRdsForSqlServer",
+    ],
     dataset_types: &[
         "SqlServerTable",
         "AzureSqlTable",
         "AzureSqlMITable",
         "AzureSqlDWTable",
+        "AmazonRdsForSqlServerTable",
         "FabricSqlDatabaseTable",
         "DataWarehouseTable",
     ],
     holds_files: false,
     location_type: None,
-    linked_service: &[connection_string::SETTINGS, CONNECTION, TUNING, IDENTITY_SETTINGS],
+    linked_service: &[connection_string::SETTINGS, CONNECTION, TUNING, ENCRYPTION, IDENTITY_SETTINGS],
     dataset: &[table::SETTINGS],
-    source: Some(&[SOURCE, source::SETTINGS]),
-    sink: Some(&[SINK, sink::SETTINGS]),
+    source: Some(SOURCE),
+    sink: Some(SINK),
     address: Address::Server,
     entra: Entra::Without(&["userName", "userId", "uid", "user"]),
     one_way: None,
@@ -66,6 +75,13 @@ pub(super) const CONNECTION: &[Setting] = &[
     ),
 ];
 
+const ENCRYPTION: &[Setting] = &[Setting::new(
+    "alwaysEncryptedSettings",
+    Kind::Any,
+    "A column that is encrypted is read as its bytes, and cannot be written. Other columns are not affected.",
+)
+.noted()];
+
 const ONLY_TUNES: &str = "It only tunes Microsoft's driver.";
 const POOL_SIZE: &str = "An activity's 'maxConcurrentConnections' bounds the pool.";
 
@@ -84,12 +100,11 @@ pub(super) const TUNING: &[Setting] = &[
     Setting::text("workstationId", "It only labels a connection.").ignored(),
 ];
 
-const SOURCE: &[Setting] = &[
-    Setting::text(
-        "sqlReaderQuery",
-        "A batch with one result. Without it or a procedure, the whole table is read.",
-    ),
-    Setting::text("query", "Another name for 'sqlReaderQuery'."),
+pub(super) const SOURCE: Settings = &[source::SETTINGS, READING];
+pub(super) const SINK: Settings = &[WRITING, sink::SETTINGS];
+
+const READING: &[Setting] = &[
+    Setting::new("produceAdditionalTypes", Kind::Any, "Every type is read as it is.").ignored(),
     Setting::text("sqlReaderStoredProcedureName", "The procedure whose result is read."),
     parameter::PROCEDURE_PARAMETERS,
     Setting::new(
@@ -99,7 +114,7 @@ const SOURCE: &[Setting] = &[
     ),
 ];
 
-const SINK: &[Setting] = &[
+const WRITING: &[Setting] = &[
     sink::BATCH_SIZE,
     Setting::flag("sqlWriterUseTableLock", false, "Locks the whole table for an insert."),
     Setting::text("sqlWriterStoredProcedureName", "A procedure that is given each batch as a table."),
@@ -108,7 +123,18 @@ const SINK: &[Setting] = &[
     parameter::PROCEDURE_PARAMETERS,
     Setting::flag("allowPolyBase", false, "Applies 'polyBaseSettings'. Rows still go by bulk load."),
     Setting::object("polyBaseSettings", "What PolyBase does with missing values and bad rows.", &[POLY_BASE]),
-    Setting::flag("allowCopyCommand", false, "Rows always go by bulk load.").ignored(),
+    Setting::flag("allowCopyCommand", false, "Applies 'copyCommandSettings'. Rows still go by bulk load."),
+    Setting::object("copyCommandSettings", "The options of a warehouse's COPY.", &[COPY_COMMAND]),
+];
+
+const COPY_COMMAND: &[Setting] = &[
+    Setting::new("defaultValues", Kind::Any, "Give the table's columns these defaults, or use 'additionalColumns'.").refused(),
+    Setting::new(
+        "additionalOptions",
+        Kind::Any,
+        "Rows go by bulk load. Use 'enableSkipIncompatibleRow' for MAXERRORS, and 'typeConversionSettings' for DATEFORMAT.",
+    )
+    .refused(),
 ];
 
 const POLY_BASE: &[Setting] = &[

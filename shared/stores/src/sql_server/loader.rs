@@ -26,7 +26,6 @@ use super::session::{Session, text};
 use super::table_writer::{ARRIVAL, Record, TableWriter, drop_temporary, insert};
 
 const ROWS: &str = "[#gristmill_rows]";
-const EXISTS_ALREADY: u32 = 2714;
 /// The errors that one row can cause: constraints, sizes and conversions.
 const BAD_ROW: [u32; 18] =
     [220, 232, 241, 242, 244, 245, 511, 515, 547, 1946, 2601, 2627, 2628, 6522, 8114, 8115, 8152, 8169];
@@ -82,12 +81,7 @@ impl SqlServerLoader {
         let engine = Engine::of(session).await?;
         session.batch(&drop_temporary(ROWS)).await?;
         let (shown, all) = match destination {
-            Destination::Table { name, .. } => {
-                if settings.creates_table {
-                    create(session, name, incoming, engine).await?;
-                }
-                (name.to_string(), describe_table(session, name).await?)
-            }
+            Destination::Table { name, .. } => (name.to_string(), describe_table(session, name).await?),
             Destination::Procedure { table_type, .. } => {
                 let copy = format!("SELECT *, CAST(0 AS bigint) AS {ARRIVAL} INTO {ROWS} FROM @rows");
                 session.batch(&format!("DECLARE @rows {table_type}; {copy}")).await?;
@@ -225,7 +219,7 @@ impl SqlServerLoader {
         row: usize,
         arrival: usize,
     ) -> Result<Record<'a>, Refusal> {
-        let columns = &self.writer.columns;
+        let (columns, mut null_keys) = (&self.writer.columns, 0);
         let mut record =
             Record { values: Vec::with_capacity(columns.len() + 1), method: LoadMethod::Bulk, bytes: 0 };
         for (index, (column, &source)) in columns.iter().zip(&self.sources).enumerate() {
@@ -233,7 +227,8 @@ impl SqlServerLoader {
                 Cell::Null if self.fills_nulls => type_default(column.kind),
                 cell => cell,
             };
-            if cell == Cell::Null && self.keys.contains(&index) {
+            null_keys += usize::from(cell == Cell::Null && self.keys.contains(&index));
+            if null_keys > 0 && null_keys == self.keys.len() {
                 return Err(Refusal::null_key(source));
             }
             let mut is_lossy = false;
@@ -266,18 +261,7 @@ impl Loader for SqlServerLoader {
         rows: usize,
         earlier: usize,
     ) -> Encoded<Vec<Record<'a>>> {
-        let mut encoded =
-            Encoded { records: Vec::with_capacity(rows), rows: Vec::new(), refused: Vec::new() };
-        for row in 0..rows {
-            match self.record(incoming, row, earlier + row) {
-                Ok(record) => {
-                    encoded.records.push(record);
-                    encoded.rows.push(row);
-                }
-                Err(refusal) => encoded.refused.push((row, refusal)),
-            }
-        }
-        encoded
+        Encoded::each(rows, |row| self.record(incoming, row, earlier + row))
     }
 
     async fn begin(&self, session: &mut Session) -> Result<()> {
@@ -323,32 +307,13 @@ impl Loader for SqlServerLoader {
     }
 }
 
-async fn create(
-    session: &mut Session,
-    table: &TableName,
-    incoming: &[Column<'_>],
-    engine: Engine,
-) -> Result<()> {
-    let declare =
-        |column: &Column| format!("{} {} NULL", quote(column.name()), engine.column_type(column.kind()));
-    let (name, columns) = (table.quoted(quote), incoming.iter().map(declare).collect::<Vec<_>>().join(", "));
-    let storage = engine.storage(false);
-    match session
-        .query(
-            &format!("IF OBJECT_ID(@P1) IS NULL CREATE TABLE {name} ({columns}) {storage}"),
-            &[text(&name)],
-        )
-        .await
-    {
-        // Another split was first.
-        Err(error) if is_among(&error, &[EXISTS_ALREADY]) => Ok(()),
-        settled => settled.map(drop),
-    }
-}
-
 /// Of rows with the same keys, the last wins. No unique index is needed.
 fn upsert(engine: Engine, table: &str, columns: &[TableColumn], names: &[String], keys: &[usize]) -> String {
-    let same = keys.iter().map(|&key| format!("t.{0} = s.{0}", names[key])).collect::<Vec<_>>().join(" AND ");
+    let matches = |&key: &usize| match keys.len() > 1 && columns[key].is_nullable {
+        true => format!("(t.{0} = s.{0} OR (t.{0} IS NULL AND s.{0} IS NULL))", names[key]),
+        false => format!("t.{0} = s.{0}", names[key]),
+    };
+    let same = keys.iter().map(matches).collect::<Vec<_>>().join(" AND ");
     let changed = (0..names.len()).filter(|index| !keys.contains(index) && !columns[*index].is_identity);
     let update =
         match changed.map(|index| format!("{0} = s.{0}", names[index])).collect::<Vec<_>>().join(", ") {

@@ -26,6 +26,7 @@ mod server;
 mod session;
 mod sink;
 mod source;
+mod table_change;
 mod table_writer;
 
 use std::sync::Arc;

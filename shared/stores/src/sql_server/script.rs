@@ -29,7 +29,7 @@ pub(super) fn from_settings(linked_service: &LinkedService, script: &Properties)
     for entry in script.objects("scripts").iter().flat_map(|block| block.objects("parameters")) {
         parameter_name(&entry, "name", &entry.required_text("name").unwrap_or_default());
     }
-    SqlScript::new(Server::from_settings(linked_service), script)
+    SqlScript::new(Server::from_settings(linked_service), linked_service, script)
 }
 
 fn declared_type(parameter: &Parameter, value: &BoundValue) -> String {

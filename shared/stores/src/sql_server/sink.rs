@@ -4,15 +4,17 @@ use async_trait::async_trait;
 use gristmill_connector_api::{Context, Dataset, Incoming, RejectLimit, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::Column;
-use gristmill_sql::Database;
-use gristmill_sql::sink::{Rollback, SinkDialect, SinkSettings, SqlSink, Transactions, required_table};
+use gristmill_sql::sink::{
+    ColumnType, Rollback, SinkDialect, SinkSettings, SqlSink, TableChange, Transactions, required_table,
+};
+use gristmill_sql::{Database, accept_replaced};
 
 use super::loader::{Destination, SqlServerLoader};
 use super::poly_base::PolyBase;
 use super::procedure::{Procedure, parameter_name};
 use super::server::Server;
 use super::session::{Session, drain};
-use super::{name_at, table_of};
+use super::{description, name_at, table_change, table_of};
 
 const ROWS_FOR_A_PROCEDURE: usize = 10_000;
 
@@ -24,17 +26,29 @@ pub(super) struct SqlServerSink {
 
 impl SqlServerSink {
     pub fn from_settings(dataset: &Dataset, sink: &Properties, incoming: &Incoming) -> SqlSink<Self> {
-        let (settings, table) = (SinkSettings::from_settings(sink, incoming), table_of(dataset));
+        accept_replaced(sink, dataset.replaced_store.and_then(|replaced| replaced.sink), description::SINK);
+        let (table, procedure) =
+            (table_of(dataset), Procedure::from_settings(sink, "sqlWriterStoredProcedureName"));
+        let settings = SinkSettings::from_settings(
+            dataset,
+            table.as_ref().filter(|_| procedure.is_none()),
+            sink,
+            incoming,
+        );
         let (server, poly_base) = (
             Server::from_settings(&dataset.linked_service),
             PolyBase::from_settings(sink, incoming.source_is_columnar),
         );
+        match sink.is_on("allowCopyCommand") {
+            true => drop(sink.object("copyCommandSettings")),
+            false => sink.accept(&["copyCommandSettings"]),
+        }
         let locks_table = sink.is_on("sqlWriterUseTableLock");
         let (table_type, parameter) = (
             name_at(sink, "sqlWriterTableType"),
             sink.nonempty_text("storedProcedureTableTypeParameterName"),
         );
-        let destination = match Procedure::from_settings(sink, "sqlWriterStoredProcedureName") {
+        let destination = match procedure {
             None => Destination::Table {
                 name: required_table(dataset, table),
                 locks_table,
@@ -105,13 +119,27 @@ impl SinkDialect for SqlServerSink {
         self.reject_limit
     }
 
-    fn check(&self) -> Result<()> {
+    async fn prepare(&self, _: &Context) -> Result<()> {
         self.procedure().map(Procedure::values).transpose().map(drop)
     }
 
     /// In a scope of its own, a transaction that it leaves open is an error.
     async fn run_pre_copy_script(&self, session: &mut Session, script: &str) -> Result<()> {
         drain(Ok(session.start(script, &[]).await?)).await
+    }
+
+    async fn columns(&self, session: &mut Session) -> Result<Option<Vec<ColumnType>>> {
+        match &self.destination {
+            Destination::Table { name, .. } => table_change::columns(session, name).await,
+            Destination::Procedure { .. } => Ok(None),
+        }
+    }
+
+    async fn change_table(&self, session: &mut Session, change: &TableChange) -> Result<()> {
+        match &self.destination {
+            Destination::Table { name, .. } => table_change::apply(session, name, change).await,
+            Destination::Procedure { .. } => Ok(()),
+        }
     }
 
     async fn loader(

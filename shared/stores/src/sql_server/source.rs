@@ -9,9 +9,10 @@ use gristmill_connector_api::{Context, Dataset, Error, Meter, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Cell, Digits, InterimType};
 use gristmill_sql::Database;
+use gristmill_sql::accept_replaced;
 use gristmill_sql::source::{
-    EVERY_ROW, Effect, KeyType, Partitions, Reading, RowReader, SourceColumn, SourceDialect, SqlSource,
-    conditions, with_condition,
+    Effect, KeyType, Partitions, Reading, RowReader, SourceColumn, SourceDialect, SqlSource, conditions,
+    query_of,
 };
 use gristmill_sql::table::TableName;
 use serde::{Deserialize, Serialize};
@@ -25,7 +26,7 @@ use super::login::failure;
 use super::procedure::Procedure;
 use super::server::Server;
 use super::session::Session;
-use super::{catalog, quote, table_of};
+use super::{catalog, description, quote, table_of};
 
 const ISOLATION_LEVELS: [(&str, &str); 5] = [
     ("ReadCommitted", "READ COMMITTED"),
@@ -52,21 +53,16 @@ pub(super) struct Statement {
 
 impl SqlServerSource {
     pub fn from_settings(dataset: &Dataset, settings: &Properties) -> SqlSource<Self> {
-        // Microsoft's articles use both names.
-        let key = if settings.has("query") && settings.nonempty_text("sqlReaderQuery").is_none() {
-            "query"
-        } else {
-            "sqlReaderQuery"
-        };
-        let (table, query) = (table_of(dataset), settings.text(key).filter(|query| !query.trim().is_empty()));
+        accept_replaced(
+            settings,
+            dataset.replaced_store.and_then(|replaced| replaced.source),
+            description::SOURCE,
+        );
+        let (table, (key, query)) = (table_of(dataset), query_of(settings));
         let procedure =
             Procedure::from_settings(settings, "sqlReaderStoredProcedureName").filter(|_| query.is_none());
         let option = settings.nonempty_text("partitionOption").unwrap_or_default().trim().to_lowercase();
         let (action, reading) = match (query, &procedure) {
-            // A query that was written for ranges can also be read whole.
-            (Some(query), _) if option == "none" => {
-                (Action::of(&query), Reading::Query(with_condition(&query, EVERY_ROW)))
-            }
             (Some(query), _) => (Action::of(&query), Reading::Query(query)),
             (None, Some(procedure)) => (Action::Calls, Reading::Procedure(procedure.name.clone())),
             (None, None) => (Action::Reads, Reading::Table(table.clone().unwrap_or_default())),
@@ -96,7 +92,7 @@ impl SqlServerSource {
             Server::from_settings(&dataset.linked_service),
             settings.choice("isolationLevel", &ISOLATION_LEVELS),
         );
-        SqlSource::new(Self { server, procedure, action, isolation }, reading, table, settings, key)
+        SqlSource::new(Self { server, procedure, action, isolation }, reading, table, dataset, settings)
     }
 
     async fn read_reply(

@@ -14,6 +14,7 @@ fn isolation() -> Isolation {
         service_principal: "https://entra.invalid".to_owned(),
     };
     Isolation {
+        is_local: false,
         overridden,
         allowed_hosts: vec!["Allowed.invalid".to_owned()],
         token_endpoints,
@@ -23,7 +24,7 @@ fn isolation() -> Isolation {
 
 fn store(name: &str, kind: &str, settings: Value) -> Option<ResolvedLinkedService> {
     let (name, kind, type_properties) = (name.to_owned(), kind.to_owned(), Document::new("", settings));
-    Some(ResolvedLinkedService { name, kind, type_properties, base_folder: ".".into() })
+    Some(ResolvedLinkedService { replaced_kind: None, name, kind, type_properties, base_folder: ".".into() })
 }
 
 /// The host that is refused, or `?` for one that cannot be told.
