@@ -61,4 +61,5 @@ suite!(shares_resent, super::cloud::Share, contract: a_repeated_creation_knows_i
 row_store!(table, super::stores::Table);
 row_store!(parquet, super::stores::ParquetFile);
 row_store!(postgres, super::stores::PostgresTable);
+row_store!(sqlite, super::stores::SqliteTable);
 row_store!(sql_server, super::stores::SqlServerTable);

@@ -167,6 +167,49 @@ impl RowStore for PostgresTable {
     }
 }
 
+pub struct SqliteTable(std::path::PathBuf);
+
+impl RowStore for SqliteTable {
+    const MISSING: &str = "no such table";
+
+    fn create(factory: &Factory, dataset: &str) -> Self {
+        factory.store("Db", "Sqlite", json!({"path": "rows.db"}));
+        factory.dataset(dataset, "SqliteTable", "Db", json!({"table": "records"}));
+        let table = Self(factory.folder().join("rows.db"));
+        python::sqlite(&table.0, "create table other (id)");
+        table
+    }
+
+    fn sink() -> Value {
+        json!({"tableOption": "autoCreate", "writeBehavior": "upsert", "upsertSettings": {"keys": ["id"]}})
+    }
+
+    fn put(&self, rows: &[Row]) {
+        let literal = |(text, (_, kind)): (&Option<String>, (&str, &str))| match (text, kind) {
+            (None, _) => "null".to_owned(),
+            (Some(text), "Byte[]") => format!("from_base64('{text}')"),
+            (Some(text), "Boolean") => text.clone(),
+            (Some(text), _) => format!("'{}'", text.replace('\'', "''")),
+        };
+        let values =
+            |row: &Row| format!("({})", row.iter().zip(COLUMNS).map(literal).collect::<Vec<_>>().join(", "));
+        let script = format!(
+            "create table records (id text, label varchar(99), big bigint, ratio double, flag boolean, moment datetime, raw blob);
+            insert into records values {}",
+            rows.iter().map(values).collect::<Vec<_>>().join(", ")
+        );
+        python::sqlite(&self.0, &script);
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        let query = "select id, label, iif(typeof(big) = 'integer', big || '', null), iif(typeof(ratio) = 'real', ratio || '', null),
+            case flag when 1 then 'True' when 0 then 'False' end,
+            substr(moment || iif(length(moment) = 19, '.', '') || '0000000', 1, 27) || 'Z', base64(raw)
+            from records order by id";
+        serde_json::from_value(python::sqlite(&self.0, query)).unwrap()
+    }
+}
+
 pub struct SqlServerTable(sql_server::Database);
 
 impl RowStore for SqlServerTable {

@@ -2,9 +2,9 @@
 
 FOLDER/routes.json has a list of answers for each path, or for each path with its query. They are
 given in turn, and the last from then on. An answer may have `status`, `headers`, `json` or `text`,
-`gzip`, `cut` to break off its body, and `hold` to keep the connection open after that. With `stall`
-it never comes, and `drop` hangs up instead. `{self}` stands for the server's own address.
-Each request becomes a line of FOLDER/requests.
+its `encoding`, `gzip`, `cut` to break off its body, and `hold` to keep the connection open after
+that. With `stall` it never comes, and `drop` hangs up instead.
+`{self}` stands for the server's own address. Each request becomes a line of FOLDER/requests.
 """
 
 import argparse
@@ -45,7 +45,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         content = (
             json.dumps(answer["json"]) if "json" in answer else answer.get("text", "")
-        ).encode()
+        ).encode(answer.get("encoding", "utf-8"))
         self.send_response(answer.get("status", 200))
         if answer.get("gzip"):
             content = gzip.compress(content)

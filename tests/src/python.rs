@@ -39,3 +39,8 @@ pub fn client_with(variables: &[(&str, &str)], script: &str, arguments: &[&str],
 pub fn sql(query: &str) -> Value {
     client("formats", &["sql"], &query.into())
 }
+
+/// Runs a script on a SQLite file. It gives the rows of one that starts with `select`.
+pub fn sqlite(file: &Path, script: &str) -> Value {
+    client("sqlite", &[file.to_str().unwrap()], &script.into())
+}

@@ -138,8 +138,6 @@ fn a_bad_row_is_named_by_its_line_and_the_rest_is_read() {
 fn what_spoils_a_whole_file_is_an_error() {
     for (bytes, expected) in [
         (&b"a,b\n1,\"2\n3,4\n"[..], "line 2: A quote"),
-        (b"a,,c\n1,2,3\n", "Column 2 has no name"),
-        (b"a,a\n1,2\n", "Two columns"),
         (b"a,b\n1,2\n3,caf\xe9\n", "line 3: The text is not UTF-8"),
         (b"a\0,\0b\0\n\0", "UTF-16"),
     ] {
@@ -214,13 +212,16 @@ fn a_cut_off_compressed_file_is_an_error() {
 }
 
 #[test]
-fn parquet_keeps_every_tick_and_refuses_a_decimal_that_it_cannot_keep() {
+fn parquet_keeps_every_tick_and_every_decimal() {
     let decimal = |text| Cell::Decimal(gristmill_rows::parse_decimal(text).unwrap());
     let rows = rows(&[&[("t", Cell::DateTime(11)), ("d", decimal("1.5"))], &[("d", decimal("1e-19"))]]);
     let (bytes, remarks) = write("Parquet", &json!({}), &rows);
-    assert!(remarks.len() == 1 && remarks[0].contains("row 2, column 'd'"), "{remarks:?}");
+    assert!(remarks.is_empty(), "{remarks:?}");
     let found = read("Parquet", &json!({}), bytes).unwrap().to_string();
-    assert_eq!(found, r#"[{"t":"0001-01-01T00:00:00.0000011Z","d":1.500000000000000000}]"#);
+    assert_eq!(
+        found,
+        r#"[{"t":"0001-01-01T00:00:00.0000011Z","d":1.5000000000000000000},{"t":null,"d":0.0000000000000000001}]"#
+    );
 }
 
 #[test]

@@ -185,7 +185,7 @@ impl Scheduler<'_> {
         let cause = private.stopping.as_ref().map(|stopping| stopping.cause.clone());
         let stage = match private.control {
             Some(Control::ForEach { ref items, width }) => {
-                self.for_each(position, body(0), items.len() as u32, width, cause.is_some())
+                self.for_each((activity, position), body(0), items.len() as u32, width, cause.is_some())
             }
             Some(Control::Branch(index)) => {
                 self.pass(Frame { container: position, iteration: 0 }, body(index), cause.is_some())
@@ -222,7 +222,7 @@ impl Scheduler<'_> {
 
     fn for_each(
         &mut self,
-        container: usize,
+        (activity, container): (usize, usize),
         body: &[usize],
         count: u32,
         width: usize,
@@ -255,8 +255,9 @@ impl Scheduler<'_> {
         }
         ContainerStage::End(state.failed.first_key_value().map(|(&iteration, &inner)| {
             let private = &self.run.attempts[container].private;
+            let is_secure = private.secure || self.history.pipeline.activities[activity].secure_input;
             let items = match &private.control {
-                Some(Control::ForEach { items, .. }) if private.secrets.is_empty() && !private.secure => {
+                Some(Control::ForEach { items, .. }) if private.secrets.is_empty() && !is_secure => {
                     &items[..]
                 }
                 _ => &[],

@@ -22,6 +22,13 @@ pub(crate) static ACTIVITY: Activity = Activity::work(
         }),
     },
     Reader::Command(|work, settings, inspection| {
+        if settings.has("functionSetId") {
+            settings.accept_all();
+            let message =
+                "Gristmill does not run Fabric's user data functions. Give this activity a stand-in.";
+            settings.unsupported("functionSetId", message);
+            return None;
+        }
         let path =
             format!("api/{}", settings.text("functionName").unwrap_or_default().trim_start_matches('/'));
         let endpoint = request::open_store(work, settings, inspection, &[STORE])
@@ -36,6 +43,8 @@ const STORE: &str = "AzureFunction";
 
 const SETTINGS: &[Setting] = &[
     Setting::text("functionName", "Its route below api/, with any query.").required(),
+    Setting::text("functionSetId", "It names one of Fabric's user data functions, which do not run here.")
+        .ignored(),
     // Azure's load balancer ends a function's request after 230 seconds.
     Setting::new("httpRequestTimeout", Kind::Timespan, "The longest wait for an answer.")
         .default("00:03:50")

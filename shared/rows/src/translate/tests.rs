@@ -156,7 +156,7 @@ fn a_collection_gives_a_row_for_each_element() {
 }
 
 #[test]
-fn half_of_a_surrogate_pair_rejects_its_record() {
+fn half_of_a_surrogate_pair_is_the_replacement_character() {
     let mut documents = ColumnBuilder::new(InterimType::Json);
     [r#"{"a":"\ud83d"}"#, r#"{"a":"\ud83d\ude00"}"#]
         .iter()
@@ -164,7 +164,7 @@ fn half_of_a_surrogate_pair_rejects_its_record() {
     let origin = Origin { name: "in".into(), unit: Unit::Line, positions: vec![1, 2] };
     let found =
         apply(DOCUMENTS, json!({"columnMappings": "a: a"}), Rows::of_documents(documents, origin).unwrap());
-    assert!(found.starts_with(r#"{"a":"😀"} in, line 1: A '\u' escape"#), "{found}");
+    assert_eq!(found, "{\"a\":\"\u{fffd}\"} {\"a\":\"😀\"}");
 }
 
 #[test]

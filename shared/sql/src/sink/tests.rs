@@ -184,7 +184,7 @@ async fn wherever_a_bad_row_is_it_alone_is_skipped_or_it_is_named() {
             let (committed, error) = write(transactions, &numbers, Rejects::Fail).await;
             assert_eq!(
                 error.unwrap().to_string(),
-                format!("numbers, row {bad}, column 'n': It is negative.")
+                format!("numbers, row {bad}, column 'n': It is negative. The value is '-{bad}'.")
             );
             assert!(good[..bad as usize - 1].starts_with(&committed), "{transactions:?}");
             if let (Some(most), false) = (most_rows, commits_each_load) {

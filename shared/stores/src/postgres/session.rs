@@ -114,6 +114,11 @@ impl Session {
                 }
             }
         });
+        if server.is_replacement {
+            // A query written for SQL Server names the tables of `dbo` with and without it.
+            let path = "SELECT set_config('search_path', current_setting('search_path') || ', dbo', false)";
+            client.batch_execute(path).await.map_err(failure)?;
+        }
         Ok(Self {
             client,
             unfinished: 0.into(),
