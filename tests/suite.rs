@@ -5,6 +5,7 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 mod conformance;
+mod manual;
 mod stories;
 
 /// These take minutes, and tests start in the order of their names.

@@ -212,7 +212,7 @@ impl Default for Policy {
 }
 
 impl Policy {
-    pub(crate) const SETTINGS: Settings = &[&[
+    pub const SETTINGS: Settings = &[&[
         Setting::new(
             "timeout",
             Kind::Timespan,
