@@ -2,22 +2,23 @@ TARGET := $(or $(CARGO_TARGET_DIR),target)
 GRISTMILL := $(TARGET)/debug/gristmill
 TOOLS := target/tools/python/bin
 WEB := "$(CURDIR)"/target/tools/web/node_modules/.bin
+NODE := "$(CURDIR)"/target/tools/nodejs/bin
 BUF := target/tools/buf/bin/buf
 # The demos keep their runs out of your own history.
 DEMO_STATE := --state $(TARGET)/demo/state.db
 
-.PHONY: demo demo-table cluster test test-network lint bench corpus dist released-protos build servers all-targets
+.PHONY: demo demo-table cluster test test-network lint manual bench corpus dist released-protos build system servers all-targets
 
 demo: build
 	$(GRISTMILL) run examples/orders LoadOrders $(DEMO_STATE)
 	$(GRISTMILL) preview examples/orders OrdersParquet
 
-demo-table: build
+demo-table: system build
 	tests/servers/with-azurite sh -c '\
 		$(GRISTMILL) run examples/table RoundTrip $(DEMO_STATE) && \
 		$(GRISTMILL) preview examples/table ReadingsBlob'
 
-cluster: build
+cluster: system build
 	tests/servers/with-certificate tests/servers/with-postgres sh -c '\
 		exec deploy/local-cluster $(GRISTMILL) "postgres://mill:flour%3Bpower@127.0.0.1:$$TEST_POSTGRES_PORT/postgres"'
 
@@ -25,35 +26,42 @@ build:
 	cargo build --locked --workspace
 
 # Downloads and tests both wait more than they compute, so they overlap.
-test:
+test: system
 	$(MAKE) --jobs 2 servers all-targets
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} tests/servers/with-servers cargo test --locked --workspace
 
 # It makes a network namespace, so it needs Linux and root.
-test-network: all-targets
+test-network: system all-targets
 	tests/servers/install postgres python
 	tests/servers/with-certificate cargo test --locked --workspace --test suite -- --ignored
 
-servers:
-	tests/servers/install azurite minio postgres python mock-tds kubernetes chromium
+# It may ask for a password, so it comes before anything that prints.
+system:
+	tests/servers/install system
+
+servers: system
+	tests/servers/install azurite minio postgres python mock-tds kubernetes
 
 all-targets:
 	cargo build --locked --workspace --all-targets
 
-lint:
-	tests/servers/install python kubernetes web-linters buf
+lint: system
+	tests/servers/install python kubernetes web buf
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(TOOLS)/ruff check --cache-dir target/ruff tests
 	$(TOOLS)/ruff format --cache-dir target/ruff --check tests
-	$(TOOLS)/mypy --strict --ignore-missing-imports --cache-dir target/mypy tests/bench tests/clients tests/doubles
+	$(TOOLS)/mypy --strict --ignore-missing-imports --cache-dir target/mypy tests/bench tests/clients tests/doubles tests/servers
 	$(TOOLS)/shellcheck .ci/run tests/servers/install tests/servers/with-* deploy/local-cluster deploy/archive
 	$(BUF) lint proto
 	$(BUF) breaking proto --against proto/released.binpb
 	target/tools/kubernetes/bin/helm lint --strict --quiet deploy/chart
-	cd services/control-plane/monitor && $(WEB)/biome ci --error-on-warnings && $(WEB)/tsc
+	cd services/control-plane/monitor && PATH=$(NODE):$$PATH && $(WEB)/biome ci --error-on-warnings && $(WEB)/tsc
 
-bench:
+manual: all-targets
+	RENEW_MANUAL=1 cargo test --locked --workspace --test suite manual::tables
+
+bench: system
 	tests/servers/install azurite minio postgres peers
 	cargo build --locked --workspace --release
 	tests/servers/with-servers $(TARGET)/release/gristmill-bench $(ONLY)
@@ -63,7 +71,7 @@ dist:
 	deploy/archive $(TARGET)/release/gristmill $(TARGET)/dist
 
 # After a release, so that `make lint` also guards what that has added.
-released-protos:
+released-protos: system
 	tests/servers/install buf
 	$(BUF) build proto --exclude-source-info --output proto/released.binpb
 

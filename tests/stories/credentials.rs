@@ -40,7 +40,7 @@ fn user() -> Value {
 fn a_table_takes_a_bearer_token_under_every_kind_of_identity() {
     let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let (factory, entra) = (one_row(), Double::entra(3600));
-    let mut azurite = Command::new(tool("node/node_modules/.bin/azurite-table"));
+    let mut azurite = Command::new(tool("azurite/node_modules/.bin/azurite-table"));
     azurite.args([
         "--disableTelemetry",
         "--inMemoryPersistence",

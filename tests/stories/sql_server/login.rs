@@ -28,7 +28,7 @@ fn assert_one(run: Finished) {
 
 fn microsoft_s(arguments: &[&str]) -> Server {
     Server::start(
-        Command::new(tool("bin/mssql-mock-tds"))
+        Command::new(tool("mock-tds/bin/mssql-mock-tds"))
             .args(["--host", "127.0.0.1", "--port", "0"])
             .args(arguments)
             .args(certificate()),
