@@ -1,6 +1,7 @@
 """Installs packages of conda-forge in a folder: conda_forge.py FOLDER NAME==VERSION..."""
 
 import asyncio
+import os
 import sys
 
 import rattler
@@ -13,3 +14,5 @@ async def install(folder: str, specs: list[str]) -> None:
 
 
 asyncio.run(install(sys.argv[1], sys.argv[2:]))
+# Rattler's threads can crash an interpreter that shuts down in the usual way.
+os._exit(0)
