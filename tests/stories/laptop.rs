@@ -77,5 +77,5 @@ fn postgresql_stands_in_for_azure_sql_but_not_in_a_local_run() {
     for _ in 0..2 {
         assert_eq!(factory.run_with(&LOCAL[1..]).succeeded().output("Count")["firstRow"], json!({"n": 2}));
     }
-    assert_eq!(database.sql("select id, name from orders order by id"), json!([["1", "a"], ["2", "b"]]));
+    assert_eq!(database.sql("select id, name from dbo.orders order by id"), json!([["1", "a"], ["2", "b"]]));
 }

@@ -103,7 +103,7 @@ fn an_upsert_uses_the_primary_key_and_the_last_row_wins() {
     );
     factory.copy(json!({"sink": {"writeMethod": "Upsert"}})).run().succeeded();
     assert_eq!(database.sql("table t order by a"), json!([["1", "x", "last", "5"], ["2", "x", "new", null]]));
-    factory.put("in.csv", "a,b\n3,x\n,x\n").run().failed_with(&["line 3, column 'a'", "key is null"]);
+    factory.put("in.csv", "a,b,v\n3,x,y\n,,y\n").run().failed_with(&["line 3, column 'a'", "key is null"]);
     factory.put("in.csv", "a\n3\n").run().failed_with(&["key 'b' is not among"]);
 }
 

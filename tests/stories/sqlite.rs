@@ -80,3 +80,30 @@ fn a_value_of_the_wrong_type_is_named_and_never_guessed() {
         .run()
         .failed_with(&["row 2, column 'n'", "CAST"]);
 }
+
+#[test]
+fn a_widened_column_keeps_its_place_and_its_constraints() {
+    let table = |kind: &str| {
+        format!(
+            "CREATE TABLE t (id integer primary key, \"n\" {kind} not null default 0 check (n >= 0), z text)"
+        )
+    };
+    let (factory, file) = loading(&table("decimal(3,1)"), "id,n,z\n1,1234.56,a\n");
+    factory.write("wide.json", r#"{"sinkTables": {"widenTypes": true}}"#);
+    let overrides = factory.folder().join("wide.json");
+    let run = || factory.run_with(&["--overrides", overrides.to_str().unwrap()]);
+    run().succeeded();
+    assert_eq!(python::sqlite(&file, "select sql from sqlite_schema"), json!([[table("DECIMAL(6,2)")]]));
+    assert_eq!(python::sqlite(&file, "select * from t"), json!([[1, 1234.56, "a"]]));
+    assert_eq!(python::sqlite(&file, "select * from pragma_integrity_check"), json!([["ok"]]));
+    factory.put("in.csv", "id,n,z\n2.5,1,a\n");
+    run().failed_with(&["'id'", "primary key"]);
+}
+
+#[test]
+fn text_that_sqlite_would_respell_as_a_number_is_refused() {
+    let (factory, file) = loading("create table t (s string)", "s\n007\n");
+    factory.run().failed_with(&["'007'", "TEXT"]);
+    factory.put("in.csv", "s\n7\n1.5\ninf\n").run().succeeded();
+    assert_eq!(python::sqlite(&file, "select cast(s as text) from t"), json!([["7"], ["1.5"], ["inf"]]));
+}

@@ -23,7 +23,7 @@ impl DialectHint {
     }
 
     pub fn add_to(&self, mut error: Error) -> Error {
-        if error.fault == Fault::User && error.kind != ErrorKind::TimedOut {
+        if error.fault == Fault::User && ![ErrorKind::TimedOut, ErrorKind::NotFound].contains(&error.kind) {
             error.message.push_str(&self.0);
         }
         error

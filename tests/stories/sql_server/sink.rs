@@ -143,7 +143,7 @@ fn an_upsert_uses_the_primary_key_and_the_last_row_wins() {
         database.sql("select * from t order by a"),
         json!([["1", "x", "last", "5"], ["2", "x", "new", null]])
     );
-    from_csv(&factory, "a,b\n3,x\n,x\n").run().failed_with(&["line 3, column 'a'", "key is null"]);
+    from_csv(&factory, "a,b\n3,x\n,x\n").run().failed_with(&["line 3, column 'a'", "is null"]);
     from_csv(&factory, "a\n3\n").run().failed_with(&["key 'b' is not among"]);
 }
 

@@ -12,7 +12,8 @@ pub const ENTRA: Entra =
 
 pub const CONNECTION_STRING: Setting =
     Setting::secret("connectionString", "The account's connection string, with its key or a SAS.");
-pub const URL: Setting = Setting::new("url", Kind::Url, "A Data Lake's name for 'serviceEndpoint'.");
+pub const URL: Setting =
+    Setting::new("url", Kind::Url, "The account's address, as a Data Lake's linked service gives it.");
 pub const ACCOUNT_KEY: Setting =
     Setting::secret("accountKey", "The account's key, where it is kept apart from the address.");
 

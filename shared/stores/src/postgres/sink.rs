@@ -175,12 +175,18 @@ impl SinkDialect for PostgresSink {
     async fn change_table(&self, session: &mut Session, change: &TableChange) -> Result<()> {
         let work = async {
             let table = locate(session, &self.server, &self.table).await?;
+            // SQL that was written for another store has its names without quotes.
+            let new = |column: &ColumnType| match self.server.is_replacement {
+                true => ColumnType { name: column.name.to_ascii_lowercase(), ..column.clone() },
+                false => column.clone(),
+            };
             let action = match change {
                 TableChange::Create { columns, keys } => {
-                    return Self::create(session, &table, columns, keys).await;
+                    return Self::create(session, &table, &columns.iter().map(new).collect::<Vec<_>>(), keys)
+                        .await;
                 }
                 TableChange::Add(column) => {
-                    format!("ADD IF NOT EXISTS {} {}", new_name(&column.name)?, declared(column))
+                    format!("ADD IF NOT EXISTS {} {}", new_name(&new(column).name)?, declared(column))
                 }
                 TableChange::Widen(column) => {
                     format!("ALTER {} TYPE {}", quote(&column.name), declared(column))

@@ -13,6 +13,7 @@ mod session;
 mod sink;
 mod source;
 mod values;
+mod widening;
 
 use std::sync::Arc;
 

@@ -48,6 +48,10 @@ pub(super) fn failure(error: rusqlite::Error) -> Error {
         _ if said.starts_with("no such table") => {
             Error::user("TableNotFound", message).with_kind(ErrorKind::NotFound)
         }
+        _ if said.starts_with("too many attached databases") => Error::user(
+            "SqliteFailed",
+            "ATTACH and VACUUM INTO are refused, since they reach another file. Give that file a linked service.",
+        ),
         _ => Error::user("SqliteFailed", message),
     }
 }

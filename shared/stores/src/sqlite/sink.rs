@@ -17,6 +17,7 @@ use rusqlite::params_from_iter;
 use rusqlite::types::Value;
 
 use super::session::{BAD_ROW, File, Session};
+use super::widening::widen;
 use super::{description, quote, table_of, values};
 
 pub(super) struct SqliteSink {
@@ -28,6 +29,8 @@ struct TableColumn {
     name: String,
     /// `None` if it takes anything.
     kind: Option<InterimType>,
+    /// Whether SQLite turns text that looks like a number into one, as under any type that it does not know.
+    converts_text: bool,
     is_key: bool,
     is_generated: bool,
 }
@@ -37,6 +40,8 @@ pub(super) struct SqliteLoader {
     /// The incoming columns that are written, and the positions of an upsert's keys among those.
     sources: Vec<usize>,
     keys: Vec<usize>,
+    /// For each incoming column, as [`TableColumn::converts_text`].
+    converts_text: Vec<bool>,
     /// Each takes a whole record. A row is inserted unless the update finds it.
     update: Option<String>,
     insert: String,
@@ -61,8 +66,16 @@ impl SqliteSink {
         let (query, table) =
             ("SELECT name, type, pk > 0, hidden > 1 FROM pragma_table_xinfo(?)", self.table.clone());
         let column = |row: &rusqlite::Row| {
-            let kind = values::kind_of(&row.get::<_, String>(1)?);
-            Ok(TableColumn { name: row.get(0)?, kind, is_key: row.get(2)?, is_generated: row.get(3)? })
+            let declared: String = row.get(1)?;
+            let kind = values::kind_of(&declared);
+            let converts_text = kind.is_none() && !declared.is_empty();
+            Ok(TableColumn {
+                name: row.get(0)?,
+                kind,
+                converts_text,
+                is_key: row.get(2)?,
+                is_generated: row.get(3)?,
+            })
         };
         session.call(move |connection| connection.prepare(query)?.query_map([table], column)?.collect()).await
     }
@@ -146,15 +159,14 @@ impl SinkDialect for SqliteSink {
             TableChange::Add(column) => {
                 session.run(&format!("ALTER TABLE {table} ADD {}", declared(column))).await
             }
-            // SQLite cannot change a column's type, so a new column takes its values and its name.
             TableChange::Widen(column) => {
-                let (name, kind, new) =
-                    (quote(&column.name), values::declared(column.kind), quote("gristmill widened"));
-                let statements = format!(
-                    "BEGIN IMMEDIATE; ALTER TABLE {table} ADD {new} {kind}; UPDATE {table} SET {new} = {name};
-                    ALTER TABLE {table} DROP {name}; ALTER TABLE {table} RENAME {new} TO {name}; COMMIT"
+                let (table, name, kind) =
+                    (self.table.clone(), column.name.clone(), values::declared(column.kind));
+                let message = format!(
+                    "The column '{name}' of '{table}' cannot be widened to {kind}, as in a primary key or a STRICT table. Create the table with that type."
                 );
-                session.run(&statements).await
+                let is_done = session.call(move |connection| widen(connection, &table, &name, &kind)).await?;
+                if is_done { Ok(()) } else { Err(Error::user("TypeConversionFailure", message)) }
             }
         }
     }
@@ -218,6 +230,7 @@ impl SinkDialect for SqliteSink {
         let insert = format!("INSERT INTO {table} ({names}) VALUES ({places})");
         Ok(SqliteLoader {
             kinds,
+            converts_text: positions.iter().map(|&position| targets[position].converts_text).collect(),
             sources,
             keys,
             update,
@@ -230,6 +243,10 @@ impl SinkDialect for SqliteSink {
 impl SqliteLoader {
     fn record(&self, incoming: &[Column], row: usize) -> Result<Vec<Value>, Refusal> {
         let value = |&source: &usize| match values::encode(incoming[source].cell(row)) {
+            (Value::Text(text), _) if self.converts_text[source] && values::changes_as_number(&text) => {
+                let message = "SQLite would store this text as another number, since it does not know the column's type. Declare the column as TEXT.";
+                Err(Refusal::of_value(source, message))
+            }
             (value, is_exact) if is_exact || self.allows_truncation => Ok(value),
             _ => {
                 let cause = "A number in SQLite has about 15 digits, so some of this one's would be lost";

@@ -38,7 +38,7 @@ pub(super) fn kind_of(declared: &str) -> Option<InterimType> {
     };
     Some(match name.trim() {
         "BOOLEAN" | "BOOL" | "BIT" => InterimType::Boolean,
-        "DECIMAL" | "NUMERIC" | "MONEY" => InterimType::Decimal(digits()),
+        "DECIMAL" | "NUMERIC" | "MONEY" | "SMALLMONEY" | "NUMBER" => InterimType::Decimal(digits()),
         "UUID" | "UNIQUEIDENTIFIER" => InterimType::Guid,
         "DATE" => InterimType::Date,
         "DATETIME" | "DATETIME2" | "SMALLDATETIME" | "TIMESTAMP" => InterimType::DateTime,
@@ -87,6 +87,15 @@ pub(super) fn encode(cell: Cell) -> (Value, bool) {
         _ => cell.integer().map_or_else(|| Value::Text(cell.text()), |whole| Value::Integer(whole as i64)),
     };
     (value, true)
+}
+
+/// Whether `text` is a number that would be read back with another spelling.
+pub(super) fn changes_as_number(text: &str) -> bool {
+    let Some(float) = text.trim().parse::<f64>().ok().filter(|_| text.contains(|c: char| c.is_ascii_digit()))
+    else {
+        return false;
+    };
+    text != text.parse::<i64>().map_or_else(|_| float.to_string(), |whole| whole.to_string())
 }
 
 /// The value as it is stored. `None` for text that is not UTF-8.
