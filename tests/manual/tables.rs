@@ -149,6 +149,7 @@ fn table(title: &str, rows: &[Row]) -> String {
     let unread = |reports: &[Option<Severity>]| -> Vec<_> {
         rows.iter()
             .filter(|(path, own)| own.is_ignored && reports.contains(&own.report) && !is_type(path))
+            .filter(|(_, own)| lines.iter().all(|(_, read)| read.name != own.name))
             .collect()
     };
     for (words, rows) in [

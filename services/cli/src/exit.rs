@@ -63,7 +63,7 @@ impl From<Status> for Exit {
             | Code::Unauthenticated
             | Code::PermissionDenied => Self::refused(status.message()),
             Code::Unavailable | Code::Unknown => Self::Failed(format!(
-                "The server does not answer ({}). Start it with 'gristmill serve', or check GRISTMILL_SERVER.",
+                "The server does not answer ({}). Start it with 'gristmill serve', or check GRISTMILL_SERVER. For a certificate from your own issuer, set GRISTMILL_CA.",
                 status.message()
             )),
             _ => Self::failed(status.message()),

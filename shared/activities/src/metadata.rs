@@ -84,10 +84,16 @@ impl Subject {
     }
 }
 
+/// Data Factory has no name for a column of several types, or of none.
+fn type_name(kind: InterimType) -> &'static str {
+    if matches!(kind, InterimType::Mixed | InterimType::Null) { InterimType::String } else { kind }.name()
+}
+
 /// Those that the source declares, or else those of its first batch, or of all. A column whose type differs between batches is text.
 async fn columns(source: &dyn Source, context: &Context, reads_all: bool) -> Result<Vec<Value>> {
     if let Some(schema) = source.schema(context).await? {
-        let kinds = schema.fields().iter().map(|field| Ok((field.name(), InterimType::of(field)?.name())));
+        let kinds =
+            schema.fields().iter().map(|field| Ok((field.name(), type_name(InterimType::of(field)?))));
         return kinds.map(|column| column.map(|(name, kind)| json!({"name": name, "type": kind}))).collect();
     }
     let mut kinds = Map::new();
@@ -96,7 +102,7 @@ async fn columns(source: &dyn Source, context: &Context, reads_all: bool) -> Res
         while let Some(piece) = pieces.try_next().await? {
             let Piece::Rows(rows) = piece else { continue };
             for field in rows.batch.schema_ref().fields() {
-                let kind = json!(InterimType::of(field)?.name());
+                let kind = json!(type_name(InterimType::of(field)?));
                 let known = kinds.entry(field.name()).or_insert(kind.clone());
                 if *known != kind {
                     *known = json!(InterimType::String.name());

@@ -216,7 +216,7 @@ impl Policy {
         Setting::new(
             "timeout",
             Kind::Timespan,
-            "The longest that one attempt may take; 12 hours on a worker.",
+            "The longest that one attempt may take. Without it, a Copy or the like has 12 hours.",
         )
         .zero_is_unset(),
         Setting::new("retry", Kind::COUNT, "Attempts beyond the first.").default("0"),

@@ -24,8 +24,10 @@ pub fn start(default: &str) {
 
 /// Below INFO, libraries print requests with their signatures and tokens. At every level, tiberius
 /// repeats the server's messages, which quote values, and sqlx the parts of a URL that it does not know.
+/// The certificate verifier logs what its error says again.
 fn is_discreet(event: &Metadata) -> bool {
     let is_from = |prefix| event.target().starts_with(prefix);
     is_from("gristmill")
-        || (*event.level() <= Level::INFO && !is_from("tiberius") && !is_from("sqlx_postgres::options"))
+        || (*event.level() <= Level::INFO
+            && !["tiberius", "sqlx_postgres::options", "rustls_platform_verifier"].into_iter().any(is_from))
 }

@@ -18,7 +18,7 @@ pub struct Tokens {
 pub enum TokensCommand {
     /// Make a token, and print it this once
     Create {
-        /// Stands for its holder in the audit entries
+        /// The token's name, which the audit log shows
         name: String,
         /// What it may do
         #[arg(long, value_parser = role())]
@@ -27,7 +27,7 @@ pub enum TokensCommand {
         #[arg(long, value_parser = clap::value_parser!(u32).range(1..))]
         days: Option<u32>,
     },
-    /// The tokens that work, without their texts
+    /// List the valid tokens' names, roles and end dates
     List,
     /// End a token at once
     Revoke {

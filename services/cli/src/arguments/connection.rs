@@ -53,7 +53,7 @@ pub struct Server {
     /// A PEM file with the issuer of the services' certificates [default: the system's issuers]
     #[arg(long, env = "GRISTMILL_CA", value_name = "FILE", global = true)]
     ca: Option<PathBuf>,
-    /// The name that those certificates have [default: the host that is dialled]
+    /// The name that those certificates have [default: the host in the server's address]
     #[arg(long, env = "GRISTMILL_TLS_NAME", value_name = "NAME", global = true)]
     tls_name: Option<String>,
     #[command(flatten)]

@@ -34,7 +34,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a small working factory, with a test case
+    /// Write a small working factory, with test cases
     Init {
         /// A new or empty folder
         #[arg(default_value = "factory")]
@@ -44,7 +44,7 @@ pub enum Command {
     Run(Run),
     /// Say which pipelines run and what blocks the others, without touching a store
     Validate(Validate),
-    /// Run a factory's test cases, without real waits
+    /// Run a factory's test cases. Waits and retry intervals take no time
     Test(Test),
     /// Evaluate an expression
     Eval(Eval),
@@ -82,7 +82,7 @@ pub struct Definitions {
     /// A folder in Data Factory's Git layout, a Synapse or Fabric workspace, or an ARM template
     #[arg(value_name = "FACTORY")]
     pub folder: PathBuf,
-    /// A JSON file that replaces linked services and global parameters
+    /// A JSON file that replaces linked services, global parameters or whole activities
     #[arg(long, value_name = "FILE")]
     pub overrides: Option<PathBuf>,
     /// An ARM template's parameter file [default: the one beside it]
@@ -115,7 +115,7 @@ pub struct Test {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
-    /// Fail a case that really takes longer than this
+    /// Fail a case that runs for longer than this
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,
     /// Let the cases reach this host, besides folders, loopback and what is overridden
@@ -140,7 +140,7 @@ pub struct Pipeline {
     pub name: String,
     #[command(flatten)]
     pub parameters: Parameters,
-    /// Which entities give a Table's columns when no mapping does
+    /// How an Azure Table's columns are found, if the Copy has no mapping
     #[arg(long, value_enum, default_value_t = TableSchema::AllRows)]
     table_schema: TableSchema,
     /// Cut each Lookup's output to this many rows

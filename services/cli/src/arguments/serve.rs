@@ -25,7 +25,7 @@ pub struct Serve {
     /// The self-hosted integration runtime whose tasks an agent takes [default: that of its key]
     #[arg(long, value_name = "NAME")]
     pub runtime: Option<String>,
-    /// A folder that FileServer linked services and secret files may be in. May be repeated
+    /// A folder that FileServer folders, SQLite files and secret files may be in. May be repeated
     #[arg(long = "allow-folder", value_name = "FOLDER")]
     pub folders: Vec<PathBuf>,
     /// An environment variable that definitions may read as a secret. May be repeated
@@ -52,7 +52,7 @@ pub struct Serve {
     /// How long a worker or a replica may be silent before others take over. Workers follow their control plane's
     #[arg(long, env = "GRISTMILL_LEASE", value_name = "SECONDS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(2..=3600))]
     pub lease: u32,
-    /// How long the tasks in hand may take after SIGTERM or Ctrl-C
+    /// How long running tasks may take after SIGTERM or Ctrl-C
     #[arg(long, env = "GRISTMILL_DRAIN", value_name = "SECONDS", default_value_t = 20)]
     pub drain: u32,
     #[command(flatten)]
@@ -69,7 +69,7 @@ pub enum Role {
     SourceReader,
     /// Writes a Copy's sink
     SinkWriter,
-    /// Runs Lookups, the other activities that are one request, previews and connection tests
+    /// Runs Lookups, Scripts, Web activities and the like, and also previews and connection tests
     Lookup,
     /// The three workers in one process
     Agent,

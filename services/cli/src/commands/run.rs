@@ -45,7 +45,7 @@ pub async fn run(arguments: Run, json: bool) -> Outcome {
 fn refuse_remote(factory: &Factory, name: &str) -> Outcome {
     let report = validate_one(factory, factory.pipeline(name).map_err(Exit::refused)?);
     let line = |reach: &Reach| {
-        Some(format!("\n  {}/{}: {}", reach.pipeline, reach.activity, reach.check_local().err()?))
+        Some(format!(" {}/{}: {}", reach.pipeline, reach.activity, reach.check_local().err()?))
     };
     let mut lines: Vec<String> = report.reaches.iter().filter_map(line).collect();
     lines.dedup();

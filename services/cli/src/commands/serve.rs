@@ -91,7 +91,7 @@ pub async fn run(arguments: Serve) -> Outcome {
     let control = OptionFuture::from(control_plane.as_ref().map(|own| own.serve(&handing_over))).map(Ok);
     let signals = async {
         interrupts.next().await;
-        announce("Finishing the tasks in hand. Another signal stops at once.");
+        announce("Finishing the running tasks. Another signal stops at once.");
         leaving.cancel();
         interrupts.next().await;
     };

@@ -32,7 +32,7 @@ pub fn run(arguments: &Validate, json: bool) -> Outcome {
         only.inspect(|_| whole["reaches"] = serde_json::json!(reaches));
         screen::print_json(&whole);
     } else {
-        print(&report, reaches);
+        print(&report, reaches, arguments.local);
     }
     written.into_iter().for_each(screen::say);
     let sound = report.problems.is_empty()
@@ -109,7 +109,8 @@ fn print_reaches(reaches: &[Reach]) {
     }
 }
 
-fn print(report: &Report, reaches: &[Reach]) {
+/// With `is_replaced`, the stores that its notes speak of have just been replaced.
+fn print(report: &Report, reaches: &[Reach], is_replaced: bool) {
     let list = |mark, problems: &[Problem]| {
         problems.iter().for_each(|p| screen::print(screen::problem(mark, &p.file, &p.path, &p.message)))
     };
@@ -144,7 +145,7 @@ fn print(report: &Report, reaches: &[Reach]) {
     let (overrides, notes): (Vec<_>, Vec<_>) =
         notes.filter(|note| seen.insert(note.to_string())).cloned().partition(Problem::stops_a_run);
     for (title, notes) in [("What needs an override", overrides), ("Notes", notes)] {
-        if !notes.is_empty() {
+        if !notes.is_empty() && !is_replaced {
             screen::print(format!("\n{title}:"));
             list(Mark::Note, &notes);
         }

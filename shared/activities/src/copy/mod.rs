@@ -66,10 +66,10 @@ const SETTINGS: &[Setting] = &[
 ];
 
 const SKIPPED_FILES: &[Setting] = &[
-    Setting::flag("fileMissing", true, "One that is deleted during the copy."),
-    Setting::flag("fileForbidden", false, "One that may not be read."),
-    Setting::flag("dataInconsistency", false, "One that fails its consistency check."),
-    Setting::flag("invalidFileName", false, "One whose name the sink cannot hold."),
+    Setting::flag("fileMissing", true, "Skips a file that is deleted during the copy."),
+    Setting::flag("fileForbidden", false, "Skips a file that may not be read."),
+    Setting::flag("dataInconsistency", false, "Skips a file that fails its consistency check."),
+    Setting::flag("invalidFileName", false, "Skips a file whose name the sink cannot hold."),
 ];
 
 const LOG: &[Setting] = &[

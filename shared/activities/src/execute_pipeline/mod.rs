@@ -16,7 +16,7 @@ pub(crate) static ACTIVITY: Activity = Activity::control(ActivityDescription {
             "pipeline",
             "The child.",
             &[&[
-                Setting::text("referenceName", "Its name."),
+                Setting::text("referenceName", "The name of the pipeline to run."),
                 Setting::text("type", "It is always a pipeline.").ignored(),
                 Setting::text("name", "The reference's own name.").ignored(),
             ]],
