@@ -3,6 +3,7 @@ controlPlane: {enabled: false}
 sourceReader: {enabled: false}
 sinkWriter: {enabled: false}
 lookup: {enabled: false}
+transformer: {enabled: false}
 
 agent:
   enabled: true

@@ -67,6 +67,15 @@ lookup:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
 
+# Runs data flows. Keep its limit at twice GRISTMILL_FLOW_MEMORY_MIB, which is 1024 unless `env` sets it.
+transformer:
+  enabled: true
+  replicas: 1
+  maxReplicas: 4
+  resources:
+    requests: {cpu: "1", memory: 1Gi}
+    limits: {memory: 2Gi}
+
 # A self-hosted integration runtime. See values-agent.yaml.
 agent:
   enabled: false

@@ -10,6 +10,7 @@ mod control_flow;
 mod credentials;
 pub mod faults;
 mod file_safety;
+mod flow_cases;
 mod formats;
 mod installation;
 mod isolation;

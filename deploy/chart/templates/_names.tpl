@@ -24,7 +24,7 @@ app.kubernetes.io/component: {{ last . }}
 
 {{/* The values of each enabled service, by its role. */}}
 {{- define "gristmill.services" -}}
-{{- range $role, $values := dict "control-plane" .Values.controlPlane "source-reader" .Values.sourceReader "sink-writer" .Values.sinkWriter "lookup" .Values.lookup "agent" .Values.agent }}
+{{- range $role, $values := dict "control-plane" .Values.controlPlane "source-reader" .Values.sourceReader "sink-writer" .Values.sinkWriter "lookup" .Values.lookup "transformer" .Values.transformer "agent" .Values.agent }}
 {{- if $values.enabled }}
 {{ $role }}: {{ toJson $values }}
 {{- end }}

@@ -36,7 +36,10 @@ fn main() -> ExitCode {
     } else {
         "warn"
     });
-    let outcome = tokio::runtime::Runtime::new().map_err(Exit::failed).and_then(|runtime| {
+    // The query engine recurses through a flow's expressions. Only what is used of a stack takes memory.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build();
+    let outcome = runtime.map_err(Exit::failed).and_then(|runtime| {
         let exporters = service_name(&command).map(|name| {
             let _within = runtime.enter();
             gristmill_telemetry::start_exporters(&name)

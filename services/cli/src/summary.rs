@@ -75,7 +75,7 @@ impl Outline {
         } = activity.progress.clone().unwrap_or_default();
         let steps = description(activity).and_then(ActivityDescription::work).map(|rules| rules.steps);
         let copied = matches!(steps, Some(Steps::Copy) | None) && activity.status().has_ended();
-        let reads = matches!(steps, Some(Steps::Copy | Steps::Lookup(_))) && !activity.stand_in;
+        let reads = matches!(steps, Some(Steps::Copy | Steps::Lookup(_) | Steps::Flow)) && !activity.stand_in;
         let parts = [
             self.iterations.get(&activity.activity_run_id).map(|&begun| count(begun, "iteration")),
             (rows_read > 0 || (reads && files_written == 0))

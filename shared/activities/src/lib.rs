@@ -16,6 +16,8 @@ mod dataset;
 mod delete;
 #[cfg(test)]
 mod description_tests;
+#[cfg(feature = "flows")]
+pub mod execute_data_flow;
 mod execute_pipeline;
 mod fail;
 mod filter;

@@ -14,6 +14,8 @@ static ACTIVITIES: &[&Activity] = &[
     &crate::azure_function::ACTIVITY,
     &crate::copy::ACTIVITY,
     &crate::delete::ACTIVITY,
+    #[cfg(feature = "flows")]
+    &crate::execute_data_flow::ACTIVITY,
     &crate::execute_pipeline::ACTIVITY,
     &crate::fail::ACTIVITY,
     &crate::filter::ACTIVITY,
@@ -40,6 +42,8 @@ pub(crate) enum Reader {
     Copy(Read<CopySettings>),
     Lookup(Read<LookupSettings>),
     Command(Read<Arc<dyn Command>>),
+    #[cfg(feature = "flows")]
+    Flow(Read<crate::execute_data_flow::FlowSettings>),
 }
 
 pub(crate) struct Activity {
@@ -57,6 +61,8 @@ impl Activity {
     pub const fn work(description: ActivityDescription, reader: Reader) -> Self {
         let fits = match &description.runs {
             Runs::Control(_) => false,
+            #[cfg(feature = "flows")]
+            Runs::Work(rules) if matches!(reader, Reader::Flow(_)) => matches!(rules.steps, Steps::Flow),
             Runs::Work(rules) => matches!(
                 (rules.steps, &reader),
                 (Steps::Copy, Reader::Copy(_))
@@ -102,6 +108,10 @@ fn check(work: &Work) -> Vec<Problem> {
         Some((own, Reader::Copy(read))) => drop(inspect(own, *read, work, &inspection)),
         Some((own, Reader::Lookup(read))) => drop(inspect(own, *read, work, &inspection)),
         Some((own, Reader::Command(read))) => drop(inspect(own, *read, work, &inspection)),
+        #[cfg(feature = "flows")]
+        Some((own, Reader::Flow(read))) => {
+            inspect(own, *read, work, &inspection).into_iter().for_each(|flow| flow.rehearse(&inspection));
+        }
         None => {}
     }
     inspection.finish()

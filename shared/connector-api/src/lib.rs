@@ -41,6 +41,8 @@ pub use retry::Backoff;
 pub use scratch::Scratch;
 pub use settings::{Dataset, LinkedService, checked};
 pub use side_effects::{PendingCommit, Supervisor};
-pub use sink::{Delivery, Incoming, Receipt, RejectLimit, Rejects, Repeatable, Sink, Takes};
+pub use sink::{
+    ByKey, Clearing, Delivery, Incoming, Receipt, RejectLimit, Rejects, Repeatable, Sink, TableRules, Takes,
+};
 pub use source::{Gives, Source, SourceShape, Split};
 pub use spill::{ExternalSort, Record, SpillList};

@@ -123,6 +123,31 @@ pub struct Incoming {
     pub conversion: Conversion,
     /// As [`Source::is_columnar`](crate::Source::is_columnar) says.
     pub source_is_columnar: bool,
+    pub table_rules: TableRules,
+}
+
+/// What a data flow asks of a SQL table, beyond what a Copy's settings can say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct TableRules {
+    pub by_key: ByKey,
+    /// What the sink's preparation does to a table that exists.
+    pub clearing: Option<Clearing>,
+}
+
+/// What a sink with keys does to the table's rows that have those of an incoming row.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ByKey {
+    /// Updates them, or inserts the row if there are none.
+    #[default]
+    Upsert,
+    Update,
+    Delete,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Clearing {
+    Truncate,
+    Drop,
 }
 
 /// Which write this is.

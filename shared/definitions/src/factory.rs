@@ -27,6 +27,7 @@ pub struct Factory {
     pub datasets: Vec<Resource>,
     pub linked_services: Vec<Resource>,
     pub triggers: Vec<Trigger>,
+    pub(crate) data_flows: Vec<Resource>,
     pub(crate) runtimes: Vec<Resource>,
     pub(crate) credentials: Vec<Resource>,
     pub(crate) global_parameters: Vec<Parameter>,
@@ -62,6 +63,7 @@ impl Factory {
         for definition in contents.definitions {
             let (resources, understood): (_, &[&str]) = match definition.folder {
                 Folder::Dataset => (&mut factory.datasets, &["linkedServiceName", "schema", "structure"]),
+                Folder::Dataflow => (&mut factory.data_flows, &[]),
                 Folder::LinkedService => (&mut factory.linked_services, &["connectVia"]),
                 Folder::IntegrationRuntime => (
                     &mut factory.runtimes,
@@ -88,6 +90,7 @@ impl Factory {
         refuse_namesakes(factory.triggers.iter_mut().map(|t| (&t.name, &t.file, &mut t.problems)));
         for resources in [
             &mut factory.datasets,
+            &mut factory.data_flows,
             &mut factory.linked_services,
             &mut factory.runtimes,
             &mut factory.credentials,
@@ -140,6 +143,10 @@ impl Factory {
 
     pub fn dataset(&self, name: &str) -> Result<&Resource, String> {
         find("dataset", name, &self.datasets, |dataset| &dataset.name)
+    }
+
+    pub fn data_flow(&self, name: &str) -> Result<&Resource, String> {
+        find("data flow", name, &self.data_flows, |flow| &flow.name)
     }
 
     pub(crate) fn credential(&self, name: &str) -> Result<&Resource, String> {

@@ -87,6 +87,7 @@ pub fn validate(factory: &Factory) -> Report {
     let resources = factory
         .datasets
         .iter()
+        .chain(&factory.data_flows)
         .chain(&factory.linked_services)
         .chain(&factory.runtimes)
         .chain(&factory.credentials);

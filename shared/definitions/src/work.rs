@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::data_flow::ResolvedFlow;
 use crate::document::{Document, ResolvedDataset, ResolvedLinkedService};
 
 /// An activity's settings, and what they refer to. Each kind of activity fills the parts that it has.
@@ -35,6 +36,8 @@ pub struct Work {
     pub linked_services: Vec<ResolvedLinkedService>,
     /// Where the relative path of a secret's file starts.
     pub base_folder: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub flow: Option<ResolvedFlow>,
 }
 
 impl Work {
@@ -43,7 +46,14 @@ impl Work {
         let datasets = [&mut self.source, &mut self.sink, &mut self.dataset].into_iter().flatten();
         let own =
             [&mut self.linked_service, &mut self.log_store, &mut self.redirect_store].into_iter().flatten();
-        datasets.map(|dataset| &mut dataset.linked_service).chain(own).chain(&mut self.linked_services)
+        let of_flow = self.flow.iter_mut().flat_map(|flow| &mut flow.steps).flat_map(|step| {
+            step.dataset.iter_mut().map(|dataset| &mut dataset.linked_service).chain(&mut step.linked_service)
+        });
+        datasets
+            .map(|dataset| &mut dataset.linked_service)
+            .chain(own)
+            .chain(&mut self.linked_services)
+            .chain(of_flow)
     }
 }
 

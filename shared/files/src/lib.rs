@@ -3,6 +3,8 @@
 pub mod blocking;
 mod connector;
 mod dataset_path;
+mod flow_sink;
+mod flow_source;
 mod location;
 pub mod path;
 mod planning;
@@ -23,5 +25,7 @@ mod wildcard;
 mod writing;
 
 pub use dataset_path::store_of;
+pub use flow_sink::FlowFolder;
+pub use flow_source::FlowFiles;
 
 pub use connector::{FromLinkedService, connector};

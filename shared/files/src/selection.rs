@@ -106,6 +106,15 @@ impl Selection {
         Self { root, choice, modified, names }
     }
 
+    pub fn of_file(path: &str) -> Self {
+        Self {
+            root: split(path).0.to_owned(),
+            choice: Selector::One(path.to_owned()),
+            modified: ALWAYS,
+            names: [None, None],
+        }
+    }
+
     pub fn is_one_file(&self) -> bool {
         matches!(self.choice, Selector::One(_))
     }

@@ -49,6 +49,8 @@ pub(super) struct FileSink {
 pub(super) enum Naming {
     Preserve,
     Flatten,
+    /// Each file has the path that comes with it, extension and all.
+    AsGiven,
     /// Everything goes to one file. A second file of bytes is appended only if it `merges`.
     One {
         name: Option<String>,
@@ -145,6 +147,7 @@ impl FileSink {
                 let (stem, extension) = self.format.rename(source);
                 (stem.to_owned(), extension)
             }
+            Naming::AsGiven => (source.to_owned(), String::new()),
             Naming::Flatten => (
                 format!("data_{instance}_{}", Uuid::new_v5(&instance, source.as_bytes())),
                 self.format.rename(source).1,

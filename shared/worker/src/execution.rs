@@ -145,6 +145,7 @@ impl Execution {
             Some(Step::Clear(_)) => "clear",
             Some(Step::Cancel(_)) => "cancel",
             Some(Step::Lookup(_)) => "lookup",
+            Some(Step::Flow(_)) => "flow",
             Some(Step::Command(_) | Step::Probe(_)) | None => "request",
         }
     }

@@ -39,6 +39,11 @@ impl ProgressTracker {
         self.counts().contexts.push((side, context.clone()));
     }
 
+    /// For a sink whose staged files have been discarded.
+    pub fn forget(&self, context: &Context) {
+        self.counts().contexts.retain(|(_, own)| !Arc::ptr_eq(&own.meter, &context.meter));
+    }
+
     /// For a source that is being opened.
     pub fn await_source(&self) {
         self.counts().wait_for(Some(Side::Source));

@@ -184,6 +184,10 @@ pub struct Eval {
     /// As a definition would hold it, such as "@addDays(utcNow(), -1, 'yyyy-MM-dd')"
     #[arg(allow_hyphen_values = true)]
     pub expression: String,
+    /// Read it as a data flow's expression, such as "toDate('2024-02-28') + 2"
+    #[cfg(feature = "flows")]
+    #[arg(long)]
+    pub flow: bool,
     #[command(flatten)]
     pub parameters: Parameters,
 }
@@ -202,8 +206,11 @@ pub struct TestConnection {
 pub struct Preview {
     #[command(flatten)]
     pub definitions: Definitions,
-    /// The dataset's name
+    /// The name of a dataset, or with --step of a data flow
     pub dataset: String,
+    /// Show the rows of this step of the data flow. No sink is written
+    #[arg(long, value_name = "NAME")]
+    pub step: Option<String>,
     #[command(flatten)]
     pub parameters: Parameters,
     /// How many rows to show

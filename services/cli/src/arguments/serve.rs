@@ -71,6 +71,8 @@ pub enum Role {
     SinkWriter,
     /// Runs Lookups, Scripts, Web activities and the like, and also previews and connection tests
     Lookup,
-    /// The three workers in one process
+    /// Runs data flows
+    Transformer,
+    /// The four workers in one process
     Agent,
 }

@@ -54,6 +54,7 @@ pub async fn preview(arguments: Preview, json: bool) -> Outcome {
         dataset: arguments.dataset,
         parameters: arguments.parameters.by_name()?,
         rows: arguments.rows,
+        step: arguments.step.unwrap_or_default(),
     };
     let client = Client::scratch(arguments.definitions.read()?, Embedding::default()).await?;
     let response = client.catalog().preview(request).await?.into_inner();

@@ -55,6 +55,7 @@ fn roles(node: &Node) -> Vec<&'static str> {
     let name = |role| match role {
         Role::SourceReader => "source-reader",
         Role::SinkWriter => "sink-writer",
+        Role::Transformer => "transformer",
         Role::Lookup | Role::Unspecified => "lookup",
     };
     node.roles().map(name).collect()

@@ -132,6 +132,7 @@ fn agent(arguments: &Serve, network: &Network) -> Agent {
         Some(Role::SourceReader) => vec![v1::Role::SourceReader],
         Some(Role::SinkWriter) => vec![v1::Role::SinkWriter],
         Some(Role::Lookup) => vec![v1::Role::Lookup],
+        Some(Role::Transformer) => vec![v1::Role::Transformer],
     };
     let runtime = arguments.runtime.clone().map_or(Runtime::Implied, Runtime::SelfHosted);
     Agent { roles, runtime, node: arguments.node.clone(), network: network.clone(), ..Agent::default() }

@@ -190,7 +190,7 @@ async fn rows_of(
     parameters: BTreeMap<String, String>,
 ) -> Outcome<Result<Vec<Value>, String>> {
     let request =
-        PreviewRequest { factory: String::new(), dataset: dataset.to_owned(), parameters, rows: u32::MAX };
+        PreviewRequest { dataset: dataset.to_owned(), parameters, rows: u32::MAX, ..Default::default() };
     let response = client.catalog().preview(request).await?.into_inner();
     Ok(match response.failure {
         Some(failure) => Err(failure.message),

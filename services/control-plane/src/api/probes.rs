@@ -99,38 +99,67 @@ impl Api {
         request: &v1::PreviewRequest,
     ) -> Result<v1::PreviewResponse, Status> {
         let factory = &self.version(&request.factory).await?.factory;
-        let reference =
-            reference(factory.dataset(&request.dataset).map_err(Status::not_found)?, &request.parameters);
         let facts = RunFacts::of_factory(factory);
         let scope = RunScope::without_pipeline(&facts);
         let mut resolver = Resolver::new(factory, &scope);
-        let mut activities = factory.registry.activities.iter().filter_map(|activity| activity.work());
-        let (kind, preview) =
-            activities
-                .find_map(|rules| {
-                    if let Steps::Lookup(preview) = rules.steps { Some((rules.id, preview)) } else { None }
-                })
-                .ok_or_else(|| Status::unimplemented("No activity of this build reads rows."))?;
-        let type_properties = Document::new(&reference.file, (preview.settings)());
-        let work = json!(Work {
-            kind: kind.to_owned(),
-            type_properties,
-            dataset: resolver.dataset(&reference),
-            ..Work::default()
-        })
-        .to_string();
+        let (work, step, member) = if request.step.is_empty() {
+            of_dataset(&mut resolver, request)
+        } else {
+            of_flow(&mut resolver, request)
+        }?;
         let lookup_row_limit = if request.rows == 0 { PREVIEW_ROWS } else { request.rows };
         let options = Some(RunOptions { lookup_row_limit, ..RunOptions::default() });
-        let task = Task { work, options, step: Some(Step::Lookup(v1::LookupStep {})), ..Task::default() };
+        let task = Task { work: json!(work).to_string(), options, step: Some(step), ..Task::default() };
         Ok(match self.ask(factory, resolver, task).await {
             Ok((Progress { mut warnings, .. }, output)) => {
                 warnings.retain(|warning| !warning.starts_with(MORE_ROWS));
                 let output: BTreeMap<&str, &RawValue> =
                     serde_json::from_str(&output).map_err(|error| Status::internal(error.to_string()))?;
-                let rows_json = output.get(preview.rows).map_or("[]", |rows| rows.get()).to_owned();
+                let rows_json = output.get(member).map_or("[]", |rows| rows.get()).to_owned();
                 v1::PreviewResponse { failure: None, rows_json, warnings }
             }
             Err(failure) => v1::PreviewResponse { failure: Some(failure), ..Default::default() },
         })
     }
+}
+
+/// The work and the step that give a preview's rows, and the member of the output that has them.
+type Previewing = Result<(Work, Step, &'static str), Status>;
+
+fn of_dataset(resolver: &mut Resolver, request: &v1::PreviewRequest) -> Previewing {
+    let factory = resolver.factory;
+    let reference =
+        reference(factory.dataset(&request.dataset).map_err(Status::not_found)?, &request.parameters);
+    let mut activities = factory.registry.activities.iter().filter_map(|activity| activity.work());
+    let (kind, preview) = activities
+        .find_map(
+            |rules| if let Steps::Lookup(preview) = rules.steps { Some((rules.id, preview)) } else { None },
+        )
+        .ok_or_else(|| Status::unimplemented("No activity of this build reads rows."))?;
+    let type_properties = Document::new(&reference.file, (preview.settings)());
+    let work = Work {
+        kind: kind.to_owned(),
+        type_properties,
+        dataset: resolver.dataset(&reference),
+        ..Work::default()
+    };
+    Ok((work, Step::Lookup(v1::LookupStep {}), preview.rows))
+}
+
+fn of_flow(resolver: &mut Resolver, request: &v1::PreviewRequest) -> Previewing {
+    let factory = resolver.factory;
+    let reference =
+        reference(factory.data_flow(&request.dataset).map_err(Status::not_found)?, &request.parameters);
+    let mut activities = factory.registry.activities.iter().filter_map(|activity| activity.work());
+    let rules = activities
+        .find(|rules| matches!(rules.steps, Steps::Flow))
+        .ok_or_else(|| Status::unimplemented("This build runs no data flows."))?;
+    let type_properties = Document::new(&reference.file, json!({"dataflow": reference.value}));
+    let work = Work {
+        kind: rules.id.to_owned(),
+        type_properties,
+        flow: resolver.data_flow(&reference),
+        ..Work::default()
+    };
+    Ok((work, Step::Flow(v1::FlowStep { instance: String::new(), preview: request.step.clone() }), "value"))
 }

@@ -43,6 +43,7 @@ fn wanted(submission: &Submission, role: Role) -> String {
         (Some(runtime), _) => format!("an agent of the integration runtime '{runtime}'"),
         (None, Role::SourceReader) => "a source-reader".to_owned(),
         (None, Role::SinkWriter) => "a sink-writer".to_owned(),
+        (None, Role::Transformer) => "a transformer".to_owned(),
         (None, _) => "a lookup service".to_owned(),
     }
 }

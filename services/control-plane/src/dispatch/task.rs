@@ -58,6 +58,7 @@ impl QueueKey {
         let role = match submission.task.step {
             Some(Step::Plan(_) | Step::Transfer(_) | Step::Clear(_)) => Role::SourceReader,
             Some(Step::Prepare(_) | Step::Commit(_) | Step::Abort(_)) => Role::SinkWriter,
+            Some(Step::Flow(_)) => Role::Transformer,
             Some(Step::Lookup(_) | Step::Command(_) | Step::Cancel(_) | Step::Probe(_)) | None => {
                 Role::Lookup
             }

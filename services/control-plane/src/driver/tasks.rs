@@ -34,6 +34,9 @@ impl Run {
         let callback = attempt.private.callback.as_ref();
         let order = match task.step {
             Step::Lookup => Order::Lookup(v1::LookupStep {}),
+            Step::Flow => {
+                Order::Flow(v1::FlowStep { instance: self.instance(index.attempt), preview: String::new() })
+            }
             Step::Command => Order::Command(v1::CommandStep {
                 activity_run_id: attempt.record.id.clone(),
                 callback_url: callback

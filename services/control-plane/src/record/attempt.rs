@@ -183,6 +183,7 @@ impl Attempt {
             Step::Transfer(_) => self.plan().is_none_or(|plan| !plan.writes_once),
             Step::Command
             | Step::Lookup
+            | Step::Flow
             | Step::Plan
             | Step::Commit
             | Step::Abort
@@ -249,7 +250,8 @@ impl Attempt {
         let mut total = self.record.progress.clone();
         for task in &self.tasks {
             // The other steps' connections are not held at the same time as the splits'.
-            let moves_data = matches!(task.step, Step::Transfer(_) | Step::Lookup | Step::Command);
+            let moves_data =
+                matches!(task.step, Step::Transfer(_) | Step::Lookup | Step::Command | Step::Flow);
             total.add(&if moves_data {
                 task.progress.clone()
             } else {

@@ -45,6 +45,7 @@ pub(crate) struct Task {
 pub(crate) enum Step {
     Lookup,
     Command,
+    Flow,
     Plan,
     Prepare,
     /// A split, by its position in the plan.

@@ -33,7 +33,8 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
     let pending = attempt.tasks.iter().any(Task::is_pending);
     let (splits, clears) = attempt.plan().map_or((0, false), |plan| (plan.splits.len() as u32, plan.clears));
     let is_last = |step| {
-        matches!(step, Step::Lookup | Step::Command | Step::Clear(_)) || (step == Step::Commit && !clears)
+        matches!(step, Step::Lookup | Step::Command | Step::Flow | Step::Clear(_))
+            || (step == Step::Commit && !clears)
     };
     let awaits_callback = attempt.private.callback.as_ref().is_some_and(|callback| callback.body.is_none());
     // What has been published has succeeded, even if it was told to stop meanwhile.
@@ -88,6 +89,7 @@ pub(super) fn next(attempt: &Attempt, cancelled: bool, now: Timestamp) -> Next {
         None => Next::Add(vec![match attempt.rules.map(|rules| rules.steps) {
             Some(Steps::Copy) | None => Step::Plan,
             Some(Steps::Lookup(_)) => Step::Lookup,
+            Some(Steps::Flow) => Step::Flow,
             Some(Steps::Command | Steps::Job | Steps::Callback(_)) => Step::Command,
         }]),
         Some(Step::Plan) if splits == 0 => Next::End(Ok(())),

@@ -110,6 +110,7 @@ impl CopySettings {
         let incoming = Incoming {
             conversion,
             shape,
+            table_rules: Default::default(),
             source_is_columnar: source.as_ref().is_some_and(|source| source.is_columnar()),
             mapped: translator.as_ref().and_then(Translator::mapped_names),
         };

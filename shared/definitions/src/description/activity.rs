@@ -78,6 +78,8 @@ pub enum Steps {
     Copy,
     /// One task that reads rows.
     Lookup(Preview),
+    /// One task, for a transformer.
+    Flow,
     /// One task, which may ask to be run again.
     Command,
     /// A command that starts a job elsewhere, and then polls it. If the activity stops before the job

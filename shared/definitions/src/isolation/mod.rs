@@ -101,6 +101,7 @@ pub(crate) fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Conta
         linked_service,
         log_store,
         redirect_store,
+        flow,
         kind: _,
         type_properties: _,
         has_store: _,
@@ -119,7 +120,14 @@ pub(crate) fn contacts<'a>(registry: &Registry, work: &'a mut Work) -> Vec<Conta
         dataset: None,
     };
     let datasets = [source, sink, dataset].into_iter().flatten().map(of_dataset);
-    datasets.chain([linked_service, log_store, redirect_store].into_iter().flatten().map(alone)).collect()
+    let steps = flow.iter_mut().flat_map(|flow| &mut flow.steps);
+    let of_flow = steps.flat_map(|step| {
+        step.dataset.iter_mut().map(of_dataset).chain(step.linked_service.iter_mut().map(alone))
+    });
+    datasets
+        .chain([linked_service, log_store, redirect_store].into_iter().flatten().map(alone))
+        .chain(of_flow)
+        .collect()
 }
 
 fn is_among(names: &[String], name: &str) -> bool {

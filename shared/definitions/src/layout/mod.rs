@@ -15,6 +15,8 @@ use crate::sources::SourceFile;
 pub enum Folder {
     Pipeline,
     Dataset,
+    /// Flowlets and function libraries too.
+    Dataflow,
     LinkedService,
     IntegrationRuntime,
     Credential,
@@ -35,6 +37,7 @@ impl Folder {
         match name.strip_suffix('s').unwrap_or(&name) {
             "pipeline" => Some(Self::Pipeline),
             "dataset" => Some(Self::Dataset),
+            "dataflow" => Some(Self::Dataflow),
             "linkedservice" => Some(Self::LinkedService),
             "integrationruntime" => Some(Self::IntegrationRuntime),
             "credential" => Some(Self::Credential),

@@ -42,7 +42,21 @@ pub struct Culture {
     pub(super) standard_formats: Vec<(&'static str, Vec<Token>)>,
 }
 
+/// A culture's words in dates. Days start with Sunday.
+pub struct DateNames<'a> {
+    pub months: &'a [&'static str],
+    pub short_months: &'a [&'static str],
+    pub days: &'a [&'static str],
+    pub short_days: &'a [&'static str],
+    pub day_halves: &'a [&'static str],
+}
+
 impl Culture {
+    pub fn names_of_dates(&self) -> DateNames<'_> {
+        let Self { months, short_months, days, short_days, day_halves, .. } = self;
+        DateNames { months, short_months, days, short_days, day_halves }
+    }
+
     /// Finds `de-DE`, `de_de` or just `de`.
     pub fn named(name: &str) -> Option<&'static Culture> {
         let name = name.trim().replace('_', "-");

@@ -10,7 +10,7 @@ mod scanner;
 mod span;
 mod zone;
 
-pub use culture::{Culture, DateOrder};
+pub use culture::{Culture, DateNames, DateOrder};
 pub use date_time::{DateTime, Kind, Parsed};
 pub use pattern::Pattern;
 pub use span::{SpanPattern, TimeSpan};

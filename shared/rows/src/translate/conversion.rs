@@ -25,6 +25,11 @@ impl Conversion {
         self.0.allow_truncation
     }
 
+    /// A data flow's rules, under which a value is rounded to the digits of its column.
+    pub fn truncating() -> Self {
+        Self(Rules { allow_truncation: true, ..Rules::default() })
+    }
+
     /// The same rules, under which no value may lose digits.
     pub fn exact(&self) -> Self {
         Self(Rules { allow_truncation: false, ..self.0.clone() })

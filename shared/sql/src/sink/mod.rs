@@ -72,6 +72,16 @@ impl<D: SinkDialect> Sink for SqlSink<D> {
 
     async fn prepare(&self, context: &Context) -> Result<()> {
         self.settings.timeout.of(self.dialect.prepare(context)).await?;
+        if let Some(clearing) = self.settings.rules.clearing {
+            let mut session = self.open(context, None).await?;
+            if !self.is_missing(&mut session).await? {
+                self.settings
+                    .timeout
+                    .of(self.dialect.change_table(&mut session, &TableChange::Clear(clearing)))
+                    .await?;
+            }
+            session.release().await;
+        }
         let Some(script) = &self.settings.pre_copy_script else { return Ok(()) };
         let mut session = self.open(context, None).await?;
         let ran = self.settings.timeout.of(self.dialect.run_pre_copy_script(&mut session, script)).await;

@@ -1,7 +1,7 @@
 //! The settings that every SQL sink has.
 
 use gristmill_connector_api::columns::position;
-use gristmill_connector_api::{Dataset, Error, Gives, Incoming, Result};
+use gristmill_connector_api::{Dataset, Error, Gives, Incoming, Result, TableRules};
 use gristmill_definitions::description::{Kind, Setting};
 use gristmill_definitions::{Properties, alternatives};
 use gristmill_rows::Conversion;
@@ -55,6 +55,7 @@ pub struct SinkSettings {
     pub widens_types: bool,
     /// The keys of an upsert; empty for the primary key. `None` inserts.
     pub upsert: Option<Vec<String>>,
+    pub rules: TableRules,
     /// Rows in one transaction.
     pub batch_size: Option<usize>,
     /// For each statement.
@@ -93,6 +94,7 @@ impl SinkSettings {
             adds_columns,
             widens_types,
             upsert: Some(sink.object("upsertSettings").texts("keys")).filter(|_| upserts),
+            rules: incoming.table_rules,
             batch_size: sink.number(BATCH_SIZE.name),
             timeout: Timeout::from_settings(sink, "writeBatchTimeout"),
             conversion: incoming.conversion.clone(),

@@ -25,6 +25,7 @@ pub enum TableChange {
     },
     Add(ColumnType),
     Widen(ColumnType),
+    Clear(gristmill_connector_api::Clearing),
 }
 
 /// Those that the settings allow, for a batch of so many `rows`. `known` is `None` if the table is missing.

@@ -141,6 +141,7 @@ async fn write(transactions: Transactions, numbers: &[i64], rejects: Rejects) ->
         Some(Timeout::from_settings(inspection.open(&document).describe(&[SETTINGS]), "writeBatchTimeout"))
     });
     let settings = SinkSettings {
+        rules: Default::default(),
         pre_copy_script: None,
         table: String::new(),
         creates_table: false,

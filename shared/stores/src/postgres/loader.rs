@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
 use gristmill_connector_api::columns::match_columns;
-use gristmill_connector_api::{Error, Meter, Result};
+use gristmill_connector_api::{ByKey, Error, Meter, Result};
 use gristmill_rows::{Cell, Column, InterimType};
 use gristmill_sql::sink::{Encoded, Failure, Loader, Refusal, SinkSettings, upsert_keys};
 use gristmill_sql::table::TableName;
@@ -32,6 +32,7 @@ pub(super) struct PostgresLoader {
     kinds: Vec<InterimType>,
     /// The positions of an upsert's keys among `columns`.
     keys: Vec<usize>,
+    by_key: ByKey,
     /// Quoted.
     table: String,
     /// Starts a transaction.
@@ -123,7 +124,16 @@ impl PostgresLoader {
                 format!("DROP TABLE IF EXISTS {STAGE}; CREATE TABLE {STAGE} ({declared}, arrival bigserial)");
             session.execute(&create).await?;
         }
-        Ok(Self { columns, kinds, keys, table: table.quoted(quote), begin, is_staged, allows_truncation })
+        Ok(Self {
+            columns,
+            kinds,
+            keys,
+            by_key: settings.rules.by_key,
+            table: table.quoted(quote),
+            begin,
+            is_staged,
+            allows_truncation,
+        })
     }
 
     fn name(&self, index: usize) -> String {
@@ -171,7 +181,12 @@ impl PostgresLoader {
             changes => format!("UPDATE {table} t SET {changes} FROM {latest} WHERE {same};"),
         };
         let new = format!("{latest} WHERE NOT EXISTS (SELECT FROM {table} t WHERE {same}) ORDER BY arrival");
-        format!("ANALYZE {STAGE}; {update} {insert} {new}; TRUNCATE {STAGE};")
+        let changes = match self.by_key {
+            ByKey::Upsert => format!("{update} {insert} {new};"),
+            ByKey::Update => update,
+            ByKey::Delete => format!("DELETE FROM {table} t USING {latest} WHERE {same};"),
+        };
+        format!("ANALYZE {STAGE}; {changes} TRUNCATE {STAGE};")
     }
 
     /// The incoming column that an error is about, if it tells.

@@ -1,7 +1,7 @@
 //! Inserts or upserts rows. A savepoint around each load keeps a refused one from ending its transaction.
 
 use async_trait::async_trait;
-use gristmill_connector_api::{Context, Dataset, Error, ErrorKind, Incoming, Result};
+use gristmill_connector_api::{Clearing, Context, Dataset, Error, ErrorKind, Incoming, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Column, InterimType};
 use gristmill_sql::sink::{
@@ -184,6 +184,10 @@ impl SinkDialect for PostgresSink {
                 TableChange::Create { columns, keys } => {
                     return Self::create(session, &table, &columns.iter().map(new).collect::<Vec<_>>(), keys)
                         .await;
+                }
+                TableChange::Clear(clearing) => {
+                    let verb = if *clearing == Clearing::Drop { "DROP" } else { "TRUNCATE" };
+                    return session.execute(&format!("{verb} TABLE {}", table.quoted(quote))).await;
                 }
                 TableChange::Add(column) => {
                     format!("ADD IF NOT EXISTS {} {}", new_name(&new(column).name)?, declared(column))

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use gristmill_connector_api::columns::{match_columns, position};
-use gristmill_connector_api::{Error, Meter, Result};
+use gristmill_connector_api::{ByKey, Error, Meter, Result};
 use gristmill_rows::{Cell, Column, InterimType};
 use gristmill_sql::sink::{Encoded, Failure, Loader, Refusal, SinkSettings, upsert_keys};
 use gristmill_sql::table::TableName;
@@ -148,7 +148,10 @@ impl SqlServerLoader {
                     TableWriter::new(session, engine, ROWS, copies, true, SqlBulkCopyOptions::empty())
                         .await?,
                     keys.clone(),
-                    Commit::Upsert { statements: upsert(engine, &table, &columns, &names, &keys), table },
+                    Commit::Upsert {
+                        statements: upsert(engine, &table, &columns, &names, &keys, settings.rules.by_key),
+                        table,
+                    },
                 )
             }
             (Destination::Procedure { procedure, parameter, table_type }, _) => {
@@ -308,7 +311,14 @@ impl Loader for SqlServerLoader {
 }
 
 /// Of rows with the same keys, the last wins. No unique index is needed.
-fn upsert(engine: Engine, table: &str, columns: &[TableColumn], names: &[String], keys: &[usize]) -> String {
+fn upsert(
+    engine: Engine,
+    table: &str,
+    columns: &[TableColumn],
+    names: &[String],
+    keys: &[usize],
+    by_key: ByKey,
+) -> String {
     let matches = |&key: &usize| match keys.len() > 1 && columns[key].is_nullable {
         true => format!("(t.{0} = s.{0} OR (t.{0} IS NULL AND s.{0} IS NULL))", names[key]),
         false => format!("t.{0} = s.{0}", names[key]),
@@ -325,9 +335,13 @@ fn upsert(engine: Engine, table: &str, columns: &[TableColumn], names: &[String]
         names.join(", "),
         engine.in_order_of(ARRIVAL)
     );
+    let changes = match by_key {
+        ByKey::Upsert => format!("{update} {}", insert(table, columns, names, &new)),
+        ByKey::Update => update,
+        ByKey::Delete => format!("DELETE t FROM {table} AS t JOIN {ROWS} AS s ON {same};"),
+    };
     format!(
-        "DELETE s FROM {ROWS} AS s WHERE EXISTS (SELECT 1 FROM {ROWS} AS t WHERE {same} AND t.{ARRIVAL} > s.{ARRIVAL}); {} {update} {} DELETE FROM {ROWS}",
+        "DELETE s FROM {ROWS} AS s WHERE EXISTS (SELECT 1 FROM {ROWS} AS t WHERE {same} AND t.{ARRIVAL} > s.{ARRIVAL}); {} {changes} DELETE FROM {ROWS}",
         engine.upsert_lock(),
-        insert(table, columns, names, &new)
     )
 }

@@ -1,5 +1,6 @@
 //! Creates a sink's table, adds columns to it and widens them.
 
+use gristmill_connector_api::Clearing;
 use gristmill_connector_api::{ErrorKind, Result};
 use gristmill_rows::InterimType;
 use gristmill_sql::sink::{ColumnType, TableChange};
@@ -45,6 +46,8 @@ pub(super) async fn apply(session: &mut Session, table: &TableName, change: &Tab
     let (engine, name) = (Engine::of(session).await?, table.quoted(quote));
     let statement = match change {
         TableChange::Add(column) => format!("ALTER TABLE {name} ADD {}", declared(engine, column, false)),
+        TableChange::Clear(Clearing::Truncate) => format!("TRUNCATE TABLE {name}"),
+        TableChange::Clear(Clearing::Drop) => format!("DROP TABLE {name}"),
         TableChange::Widen(column) => {
             format!("ALTER TABLE {name} ALTER COLUMN {}", declared(engine, column, false))
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use gristmill_connector_api::columns::match_columns;
-use gristmill_connector_api::{Context, Dataset, Error, ErrorKind, Incoming, Result};
+use gristmill_connector_api::{ByKey, Clearing, Context, Dataset, Error, ErrorKind, Incoming, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Column, InterimType, TRUNCATION_REMEDY};
 use gristmill_sql::sink::{
@@ -44,7 +44,7 @@ pub(super) struct SqliteLoader {
     converts_text: Vec<bool>,
     /// Each takes a whole record. A row is inserted unless the update finds it.
     update: Option<String>,
-    insert: String,
+    insert: Option<String>,
     allows_truncation: bool,
 }
 
@@ -159,6 +159,10 @@ impl SinkDialect for SqliteSink {
             TableChange::Add(column) => {
                 session.run(&format!("ALTER TABLE {table} ADD {}", declared(column))).await
             }
+            TableChange::Clear(clearing) => {
+                let verb = if *clearing == Clearing::Drop { "DROP TABLE" } else { "DELETE FROM" };
+                session.run(&format!("{verb} {}", quote(&self.table))).await
+            }
             TableChange::Widen(column) => {
                 let (table, name, kind) =
                     (self.table.clone(), column.name.clone(), values::declared(column.kind));
@@ -217,17 +221,19 @@ impl SinkDialect for SqliteSink {
         };
         let update = (!keys.is_empty()).then(|| {
             let changes = list(&all, ", ", |name, number| format!("{name} = ?{number}"));
-            format!(
-                "UPDATE {table} SET {changes} WHERE {}",
-                list(&keys, " AND ", |name, number| format!("{name} IS ?{number}"))
-            )
+            let same = list(&keys, " AND ", |name, number| format!("{name} IS ?{number}"));
+            match settings.rules.by_key {
+                ByKey::Upsert | ByKey::Update => format!("UPDATE {table} SET {changes} WHERE {same}"),
+                ByKey::Delete => format!("DELETE FROM {table} WHERE {same}"),
+            }
         });
         if let Some(update) = &update {
             self.index(session, update.clone(), list(&keys, ", ", |name, _| name)).await?;
         }
         let (names, places) =
             (list(&all, ", ", |name, _| name), list(&all, ", ", |_, number| format!("?{number}")));
-        let insert = format!("INSERT INTO {table} ({names}) VALUES ({places})");
+        let insert = (settings.rules.by_key == ByKey::Upsert)
+            .then(|| format!("INSERT INTO {table} ({names}) VALUES ({places})"));
         Ok(SqliteLoader {
             kinds,
             converts_text: positions.iter().map(|&position| targets[position].converts_text).collect(),
@@ -291,13 +297,15 @@ impl Loader for SqliteLoader {
         let bytes = records[range.clone()].iter().flatten().map(values::size).sum();
         let (records, update, insert) = (records.clone(), self.update.clone(), self.insert.clone());
         let loaded = session.call(move |connection| {
-            let (mut update, mut insert) =
-                (update.map(|text| connection.prepare(&text)).transpose()?, connection.prepare(&insert)?);
+            let (mut update, mut insert) = (
+                update.map(|text| connection.prepare(&text)).transpose()?,
+                insert.map(|text| connection.prepare(&text)).transpose()?,
+            );
             for record in &records[range] {
                 let updated =
                     update.as_mut().map(|update| update.execute(params_from_iter(record))).transpose()?;
                 if updated.unwrap_or(0) == 0 {
-                    insert.execute(params_from_iter(record))?;
+                    insert.as_mut().map(|insert| insert.execute(params_from_iter(record))).transpose()?;
                 }
             }
             Ok(bytes)

@@ -15,9 +15,10 @@ use crate::triggers;
 pub(super) struct Kind(&'static str, Folder);
 
 const TRIGGERS: Kind = Kind("triggers", Folder::Trigger);
-const KINDS: [Kind; 7] = [
+const KINDS: [Kind; 8] = [
     Kind("pipelines", Folder::Pipeline),
     Kind("datasets", Folder::Dataset),
+    Kind("dataflows", Folder::Dataflow),
     Kind("linkedservices", Folder::LinkedService),
     Kind("credentials", Folder::Credential),
     Kind("integrationruntimes", Folder::IntegrationRuntime),

@@ -1,0 +1,337 @@
+//! One run of a flow: its groups of sinks, each computed and staged whole before any of it is published.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use datafusion::arrow::array::{Array, RecordBatch, StructArray};
+use datafusion::arrow::compute::concat_batches;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use futures::TryStreamExt;
+use gristmill_activities::execute_data_flow::{Afterwards, FlowSettings, FlowSink, FlowSource, Origin};
+use gristmill_connector_api::output::check_output_size;
+use gristmill_connector_api::{Context, Delivery, Error, ErrorKind, Rejects, Result, Side};
+use gristmill_files::store::FileInfo;
+use gristmill_flow_functions::json::value_at;
+use gristmill_flow_script::{self as script, Binder, Endpoint, Environment, Table};
+use gristmill_proto::v1::FlowStep;
+use gristmill_worker::Assignment;
+use serde_json::{Map, Value, json};
+use uuid::Uuid;
+
+use crate::engine::{Budget, Engine, failure};
+use crate::folder::{self, Staged};
+use crate::source;
+use crate::table::Computed;
+use crate::waiter::Waiter;
+
+/// Of a cache sink, or of a pivot's values.
+const LARGEST_CACHE: usize = 256 << 20;
+
+struct Run<'a> {
+    settings: &'a FlowSettings,
+    assignment: &'a Assignment,
+    instance: Uuid,
+    engine: Engine,
+    waiter: &'a Waiter,
+    reading: Context,
+    /// By name, each with its number of rows and its files.
+    sources: BTreeMap<String, (FlowSource, u64, Vec<FileInfo>)>,
+    steps: BTreeMap<String, Arc<AtomicU64>>,
+    nulls: BTreeMap<(String, String), Arc<AtomicU64>>,
+    metrics: Map<String, Value>,
+    output: Map<String, Value>,
+}
+
+/// A sink that has its rows, and has changed nothing yet.
+struct Ready {
+    name: String,
+    sources: Vec<String>,
+    context: Context,
+    delivery: Delivery,
+    took: Duration,
+    rows: Pending,
+}
+
+enum Pending {
+    Files(Staged),
+    Table(Box<Computed>),
+}
+
+pub(crate) fn run(
+    settings: &FlowSettings,
+    assignment: &Assignment,
+    step: &FlowStep,
+    budget: &Budget,
+    waiter: &Waiter,
+) -> Result<Value> {
+    let (sources, steps, nulls, metrics, output) = Default::default();
+    let (engine, reading) = (Engine::new(budget)?, assignment.context(Side::Source, None));
+    let instance = step.instance.parse().unwrap_or_default();
+    let mut run = Run {
+        settings,
+        assignment,
+        instance,
+        engine,
+        waiter,
+        reading,
+        sources,
+        steps,
+        nulls,
+        metrics,
+        output,
+    };
+    let mut binder =
+        Binder::new(settings.parse().map_err(|error| run.explain(error))?, jiff::Timestamp::now());
+    if !step.preview.is_empty() {
+        return run.preview(binder, &step.preview);
+    }
+    for group in binder.sinks().map_err(|error| run.explain(error))? {
+        run.group(&mut binder, &group)?;
+    }
+    binder.warnings().iter().for_each(|warning| run.reading.meter.warn(warning));
+    run.clear_sources()?;
+    run.status()
+}
+
+fn in_step(step: &str, error: Error) -> Error {
+    Error { message: format!("In '{step}': {}", error.message), ..error }
+}
+
+/// The first rows, for an output.
+fn as_json(rows: &StructArray, most: usize, subject: &str) -> Result<Vec<Value>> {
+    let mut bytes = 0;
+    let checked = |value: Value| {
+        bytes += value.to_string().len();
+        check_output_size(bytes, subject).map(|()| value)
+    };
+    (0..rows.len().min(most)).map(|row| value_at(rows, row)).map(checked).collect()
+}
+
+impl Run<'_> {
+    fn explain(&self, mut error: script::Error) -> Error {
+        match error.cause.take().and_then(|cause| cause.downcast::<Error>().ok()) {
+            Some(cause) => in_step(error.step.as_deref().unwrap_or_default(), *cause),
+            None => Error::from_problems(&[self.settings.problem(&error)]),
+        }
+    }
+
+    fn delivery(&self, step: &str) -> Delivery {
+        Delivery {
+            instance: Uuid::new_v5(&self.instance, step.as_bytes()),
+            split: 0,
+            nonce: Uuid::new_v4(),
+            rejects: Rejects::Fail,
+        }
+    }
+
+    fn preview(&mut self, binder: Binder, step: &str) -> Result<Value> {
+        let plan = binder.preview(step, self).map_err(|error| self.explain(error))?;
+        let most = self.assignment.task.options.map(|options| options.lookup_row_limit as usize);
+        let plan = LogicalPlanBuilder::from(plan)
+            .limit(0, most)
+            .and_then(LogicalPlanBuilder::build)
+            .map_err(failure)?;
+        let rows = self
+            .collect(plan)
+            .map_err(|error| self.explain(script::Error { step: Some(step.to_owned()), ..error }))?;
+        Ok(json!({"value": as_json(&rows.into(), usize::MAX, "The preview")?}))
+    }
+
+    /// After this the control plane no longer repeats the flow by itself.
+    fn permit_change(&self) -> Result<()> {
+        self.waiter.wait(async {
+            self.reading.supervisor.permit_change().await;
+            Ok(())
+        })
+    }
+
+    /// Tables come first, since only they can still refuse rows.
+    fn group(&mut self, binder: &mut Binder, sinks: &[String]) -> Result<()> {
+        let (mut ready, mut failure) = (Vec::new(), None);
+        let continues = self.settings.continues_on_error;
+        let goes_on = |failure: &Option<Error>| {
+            failure.as_ref().is_none_or(|error| continues && error.kind != ErrorKind::Cancelled)
+        };
+        for name in sinks {
+            if goes_on(&failure) {
+                ready.extend(
+                    self.prepare(binder, name).map_err(|error| failure.get_or_insert(error)).ok().flatten(),
+                );
+            }
+        }
+        ready.sort_by_key(|sink| matches!(sink.rows, Pending::Files(_)));
+        if !ready.is_empty() && goes_on(&failure) {
+            failure = self.permit_change().err().or(failure);
+        }
+        for sink in ready {
+            let published = goes_on(&failure).then(|| self.publish(&sink));
+            if let (Pending::Files(staged), None | Some(Err(_))) = (&sink.rows, &published) {
+                self.waiter.finish(staged.abort(&sink.context)).ok();
+                self.assignment.tracker.forget(&sink.context);
+            }
+            failure = failure
+                .or(published.and_then(Result::err).map(|error| in_step(&sink.name, error.on(Side::Sink))));
+        }
+        failure.map_or(Ok(()), Err)
+    }
+
+    /// `None` for a cache, which has nothing to publish.
+    fn prepare(&mut self, binder: &mut Binder, name: &str) -> Result<Option<Ready>> {
+        self.assignment.shield.lower();
+        let started = Instant::now();
+        let plan = binder.sink(name, self).map_err(|error| self.explain(error))?;
+        let (context, delivery) = (self.assignment.context(Side::Sink, None), self.delivery(name));
+        let rows = match self.settings.sink(&plan)? {
+            FlowSink::Cache { is_in_output } => {
+                let rows = plan
+                    .rows
+                    .clone()
+                    .map(StructArray::from)
+                    .unwrap_or(StructArray::new_empty_fields(0, None));
+                if is_in_output {
+                    let most = if self.settings.first_row_only { 1 } else { usize::MAX };
+                    let values = as_json(&rows, most, &format!("The cache '{name}'"))?;
+                    self.output.insert(name.to_owned(), json!({"count": values.len(), "value": values}));
+                }
+                self.note(name, &plan.sources, rows.len() as u64, started.elapsed());
+                return Ok(None);
+            }
+            FlowSink::Table(sink) => {
+                let rows = self.waiter.wait(self.engine.keep(&plan.plan));
+                rows.and_then(|rows| Computed::new(sink, &plan, rows))
+                    .map(|rows| Pending::Table(Box::new(rows)))
+            }
+            // Only its receipt says what a sink has staged, so one that has all its rows goes on to give that.
+            FlowSink::Folder(sink) => self.waiter.wait(self.engine.run(&plan.plan)).and_then(|batches| {
+                let staging =
+                    folder::stage(*sink, &plan, self.waiter.until_cancelled(batches), (&context, &delivery));
+                self.waiter.finish(staging).map(Pending::Files)
+            }),
+        };
+        let (name, rows) = (name.to_owned(), rows.map_err(|error| in_step(name, error))?);
+        Ok(Some(Ready { name, sources: plan.sources, context, delivery, took: started.elapsed(), rows }))
+    }
+
+    fn publish(&mut self, sink: &Ready) -> Result<()> {
+        let started = Instant::now();
+        match &sink.rows {
+            Pending::Table(rows) => self.waiter.wait(rows.write(&sink.context, &sink.delivery))?,
+            Pending::Files(staged) => {
+                self.assignment.shield.raise();
+                self.waiter.finish(staged.commit(&sink.context, &sink.delivery))?;
+            }
+        }
+        self.note(&sink.name, &sink.sources, sink.context.meter.counts().rows, sink.took + started.elapsed());
+        Ok(())
+    }
+
+    /// As in Data Factory, a sink without rows has no metrics.
+    fn note(&mut self, sink: &str, sources: &[String], rows: u64, took: Duration) {
+        let read = |name: &String| Some((name.clone(), json!({"rowsRead": self.sources.get(name)?.1})));
+        let sources: Map<_, _> = sources.iter().filter_map(read).collect();
+        let metrics =
+            json!({"rowsWritten": rows, "sinkProcessingTime": took.as_millis() as u64, "sources": sources});
+        self.metrics.extend((rows > 0).then(|| (sink.to_owned(), metrics)));
+    }
+
+    /// Moves or deletes the files that were read. It is not cancelled, since another run would read the rest again.
+    fn clear_sources(&self) -> Result<()> {
+        let context = &Context { meter: Arc::default(), ..self.reading.clone() };
+        for (name, (source, _, read)) in &self.sources {
+            let Origin::Files { files, afterwards: Some(afterwards), .. } = &source.origin else { continue };
+            self.permit_change()?;
+            self.assignment.shield.raise();
+            for file in read {
+                let cleared = match afterwards {
+                    Afterwards::Delete => self.waiter.finish(files.delete(context, file)),
+                    Afterwards::Move(folders) => {
+                        self.waiter.finish(files.relocate(context, &self.delivery(name), file, folders))
+                    }
+                };
+                cleared.map_err(|error| in_step(name, error.on(Side::Source)))?;
+            }
+        }
+        context.meter.warnings().into_iter().for_each(|warning| self.reading.meter.warn(warning));
+        Ok(())
+    }
+
+    fn status(self) -> Result<Value> {
+        let steps: Map<_, _> =
+            self.steps.into_iter().map(|(name, rows)| (name, rows.load(Relaxed).into())).collect();
+        let mut nulls = json!({});
+        for ((source, column), count) in
+            self.nulls.iter().map(|(key, count)| (key, count.load(Relaxed))).filter(|(_, count)| *count > 0)
+        {
+            nulls[source][column] = count.into();
+            self.reading.meter.warn(format!(
+                "{count} value(s) of '{column}' in '{source}' could not be converted, and became null."
+            ));
+        }
+        let output = json!({"runStatus": {"metrics": self.metrics, "output": self.output, "rowsOfSteps": steps, "nulledValues": nulls}});
+        check_output_size(output.to_string().len(), "The data flow's output").map(|()| output)
+    }
+}
+
+impl Environment for Run<'_> {
+    fn source(&mut self, endpoint: &Endpoint) -> script::Result<Table> {
+        let source = self.settings.source(endpoint).map_err(script::Error::caused_by)?;
+        let read = self.waiter.wait(async {
+            let read = source::read(&source, endpoint, &self.reading, self.engine.spool()).await?;
+            // A query that changes data is refused, since its rows are safe only much later.
+            match self.reading.pending_commit.take() {
+                Some(_) => Err(Error::user(
+                    "DataFlowFailed",
+                    "The source's query changes data, so it was undone. Use a Script activity for that.",
+                )),
+                None => Ok(read),
+            }
+        });
+        let read = read.map_err(|error| script::Error::caused_by(error.on(Side::Source)))?;
+        self.rows_of(&endpoint.name).store(read.rows, Relaxed);
+        self.sources.insert(endpoint.name.clone(), (source, read.rows, read.files));
+        Ok(read.table)
+    }
+
+    fn keep(&mut self, plan: LogicalPlan) -> script::Result<Table> {
+        let spool = self.waiter.wait(self.engine.keep(&plan)).map_err(script::Error::caused_by)?;
+        Ok(spool
+            .into_table(plan.schema().fields().iter().map(|own| own.as_ref().clone().with_nullable(true))))
+    }
+
+    fn collect(&mut self, plan: LogicalPlan) -> script::Result<RecordBatch> {
+        let collecting = async {
+            let (mut batches, mut all, mut bytes) = (self.engine.run(&plan).await?, Vec::new(), 0);
+            while let Some(batch) = batches.try_next().await? {
+                bytes += batch
+                    .columns()
+                    .iter()
+                    .map(|own| own.to_data().get_slice_memory_size().unwrap_or_default())
+                    .sum::<usize>();
+                if bytes > LARGEST_CACHE {
+                    return Err(Error::user(
+                        "OutOfMemory",
+                        format!("A cache holds at most {} MiB. Use a lookup or a join.", LARGEST_CACHE >> 20),
+                    ));
+                }
+                all.push(batch);
+            }
+            concat_batches(&all.first().map_or(plan.schema().inner().clone(), RecordBatch::schema), &all)
+                .map_err(failure)
+        };
+        self.waiter.wait(collecting).map_err(script::Error::caused_by)
+    }
+
+    fn call(&mut self, _: &Endpoint, _: LogicalPlan) -> script::Result<Table> {
+        Err(script::Error::unsupported("Gristmill does not run external calls. Use a Web activity."))
+    }
+
+    fn rows_of(&mut self, step: &str) -> Arc<AtomicU64> {
+        self.steps.entry(step.to_owned()).or_default().clone()
+    }
+
+    fn nulls_of(&mut self, source: &str, column: &str) -> Arc<AtomicU64> {
+        self.nulls.entry((source.to_owned(), column.to_owned())).or_default().clone()
+    }
+}

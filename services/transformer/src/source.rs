@@ -1,0 +1,218 @@
+//! Reads a source into a spool, and learns its columns on the way.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
+use datafusion::arrow::compute::kernels::cmp::eq;
+use datafusion::arrow::compute::nullif;
+use datafusion::arrow::datatypes::{DataType, Field};
+use futures::TryStreamExt;
+use gristmill_activities::execute_data_flow::{FlowSource, Origin};
+use gristmill_connector_api::{Context, Error, Piece, Pieces, Result};
+use gristmill_files::store::FileInfo;
+use gristmill_flow_functions::json::Shape;
+use gristmill_flow_functions::types;
+use gristmill_flow_script::{Endpoint, Table};
+use gristmill_rows::{Conversion, Layout, Rows};
+use serde_json::Value;
+
+use crate::engine::failure;
+use crate::spool::{DOCUMENT, Spool};
+
+/// A source that has been read.
+pub(crate) struct Read {
+    pub table: Table,
+    pub rows: u64,
+    pub files: Vec<FileInfo>,
+}
+
+struct Reader<'a> {
+    source: &'a FlowSource,
+    endpoint: &'a Endpoint,
+    context: &'a Context,
+    spool: Spool,
+    /// All so far, in the order in which they came.
+    columns: Vec<Field>,
+    /// Their positions, by their names in lower case.
+    positions: HashMap<String, usize>,
+    documents: Shape,
+}
+
+pub(crate) async fn read(
+    source: &FlowSource,
+    endpoint: &Endpoint,
+    context: &Context,
+    spool: Spool,
+) -> Result<Read> {
+    let (columns, positions, documents) = Default::default();
+    let (mut reader, mut listed) =
+        (Reader { source, endpoint, context, spool, columns, positions, documents }, Vec::new());
+    match &source.origin {
+        Origin::Table(table) => {
+            for split in table.plan(context, 1).await? {
+                reader.take(table.read(context, &split).await?, None).await?;
+            }
+        }
+        Origin::Files { files, may_be_none, path_column, .. } => {
+            listed = files.list(context).await?;
+            if listed.is_empty() && !may_be_none {
+                let message = format!(
+                    "No file with rows is at '{}'. Change the path, or set ignoreNoFilesFound: true.",
+                    files.shown()
+                );
+                return Err(Error::user("PathNotFound", message));
+            }
+            for file in &listed {
+                let url = files.url_of(file);
+                reader
+                    .take(
+                        files.read(context, file).await?,
+                        path_column.as_deref().map(|name| (name, url.as_str())),
+                    )
+                    .await?;
+            }
+        }
+    }
+    let columns = reader.finish()?;
+    Ok(Read { rows: reader.spool.rows(), table: reader.spool.into_table(columns), files: listed })
+}
+
+impl Reader<'_> {
+    /// `constant` is the name and the value of a column to add.
+    async fn take(&mut self, mut pieces: Pieces, constant: Option<(&str, &str)>) -> Result<()> {
+        while let Some(piece) = pieces.try_next().await? {
+            match piece {
+                Piece::Rejected(rows) => rows.into_iter().try_for_each(|row| Err(row.error))?,
+                Piece::Rows(rows) => self.add(&rows, constant)?,
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, rows: &Rows, constant: Option<(&str, &str)>) -> Result<()> {
+        let native = rows.to_native(&Conversion::truncating())?;
+        native.rejected.into_iter().try_for_each(|row| Err(row.error))?;
+        for Rows { batch, origin, .. } in native.batches {
+            let mut columns = match rows.layout {
+                Layout::Documents => vec![self.of_documents(&batch, &origin)?],
+                Layout::Columns => self.of_columns(&batch, &origin.name)?,
+            };
+            if let Some((name, value)) = constant {
+                let name = self.note(name, &DataType::Utf8, &origin.name)?;
+                columns.retain(|(own, _)| *own != name);
+                columns.push((
+                    name,
+                    Arc::new(StringArray::from_iter_values(std::iter::repeat_n(value, batch.num_rows()))),
+                ));
+            }
+            if !columns.is_empty() {
+                self.context.meter.add_rows(batch.num_rows() as u64);
+                self.spool.push(RecordBatch::try_from_iter(columns).map_err(failure)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn of_documents(
+        &mut self,
+        batch: &RecordBatch,
+        origin: &gristmill_rows::Origin,
+    ) -> Result<(String, ArrayRef)> {
+        for (row, text) in batch.column(0).as_string::<i32>().iter().enumerate() {
+            match serde_json::from_str(text.unwrap_or_default()) {
+                Ok(document @ Value::Object(_)) => self.documents.add(&document),
+                _ => {
+                    let message = format!(
+                        "The record at {} is no JSON object, or is nested too deeply. A data flow reads objects.",
+                        origin.place(row, None)
+                    );
+                    return Err(Error::user("JsonInvalidDataFormat", message));
+                }
+            }
+        }
+        Ok((DOCUMENT.to_owned(), batch.column(0).clone()))
+    }
+
+    fn of_columns(&mut self, batch: &RecordBatch, origin: &str) -> Result<Vec<(String, ArrayRef)>> {
+        let mut columns: Vec<(String, ArrayRef)> = Vec::new();
+        let mut taken = std::collections::HashSet::new();
+        for (position, (field, array)) in batch.schema_ref().fields().iter().zip(batch.columns()).enumerate()
+        {
+            let name = match self.endpoint.columns.get(position) {
+                // Those that folders name come after the file's own.
+                _ if self.source.has_names || *field.name() != format!("Prop_{position}") => {
+                    field.name().clone()
+                }
+                Some(declared) => declared.name().clone(),
+                None => format!("_col{position}_"),
+            };
+            let name = self.note(&name, array.data_type(), origin)?;
+            if !taken.insert(name.clone()) {
+                let message = format!(
+                    "'{origin}' has two columns named '{name}', and a data flow ignores letter case. Rename one."
+                );
+                return Err(Error::user("DuplicateColumn", message));
+            }
+            let array = match array.as_string_opt::<i32>().filter(|_| self.source.is_text) {
+                Some(texts) => eq(texts, &StringArray::new_scalar(""))
+                    .and_then(|is_empty| nullif(texts, &is_empty))
+                    .map_err(failure)?,
+                None => array.clone(),
+            };
+            columns.push((name, array));
+        }
+        Ok(columns)
+    }
+
+    /// Widens the column to hold this type too, and gives its name as it was first spelt.
+    fn note(&mut self, name: &str, kind: &DataType, origin: &str) -> Result<String> {
+        let kind = types::plain(kind);
+        let position = *self.positions.entry(name.to_lowercase()).or_insert_with(|| {
+            self.columns.push(types::field(name, kind.clone()));
+            self.columns.len() - 1
+        });
+        let column = &mut self.columns[position];
+        let common = types::common(column.data_type(), &kind).ok_or_else(|| {
+            let [own, earlier] = [&kind, column.data_type()].map(types::name);
+            Error::user("TypeConversionFailure", format!("In '{origin}' the column '{name}' is {own}, and before it was {earlier}. Read the two apart."))
+        })?;
+        column.set_data_type(common);
+        Ok(column.name().clone())
+    }
+
+    fn finish(&mut self) -> Result<Vec<Field>> {
+        let mut columns = match self.documents.kind() {
+            DataType::Struct(members) => members.iter().map(|own| own.as_ref().clone()).collect(),
+            _ => Vec::new(),
+        };
+        columns.retain(|own| !self.positions.contains_key(&own.name().to_lowercase()));
+        columns.append(&mut self.columns);
+        let found: std::collections::HashSet<_> =
+            columns.iter().map(|own| own.name().trim().to_lowercase()).collect();
+        let mut missing = self
+            .endpoint
+            .columns
+            .iter()
+            .map(Field::name)
+            .filter(|name| !found.is_empty() && !found.contains(&name.trim().to_lowercase()));
+        let source = &self.endpoint.name;
+        if self.source.validates_schema
+            && let Some(name) = missing.next()
+        {
+            let hint =
+                gristmill_definitions::alternatives(name, columns.iter().map(|own| own.name().as_str()));
+            return Err(Error::user(
+                "ColumnNotFound",
+                format!("The source has no column '{name}', and has validateSchema: true. {hint}"),
+            ));
+        }
+        missing.for_each(|name| {
+            self.context
+                .meter
+                .warn(format!("The source '{source}' has no column '{name}', so that is null in every row."))
+        });
+        Ok(columns)
+    }
+}

@@ -1,0 +1,196 @@
+//! Rows that are kept for several readers: in memory while the budget lasts, and then in a file.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use async_trait::async_trait;
+use datafusion::arrow::array::{
+    ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, new_null_array,
+};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::datasource::provider_as_source;
+use datafusion::error::DataFusionError;
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_expr::expressions::col;
+use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use futures::stream;
+use gristmill_connector_api::{Error, Result, Scratch};
+use gristmill_flow_functions::{cast, json};
+use gristmill_flow_script::{ORDINAL, Table};
+use gristmill_rows::{BatchDecoder, BatchEncoder};
+use serde_json::Value;
+
+use crate::engine::failure;
+
+/// The name of a batch's column that has each row as a JSON object. Its members are columns too.
+pub(crate) const DOCUMENT: &str = "gristmill document";
+
+#[derive(Debug)]
+enum Kept {
+    Memory(RecordBatch),
+    /// The places of its schema and of its rows.
+    File([Range<u64>; 2]),
+}
+
+/// Its batches may differ in their columns.
+#[derive(Debug)]
+pub(crate) struct Spool {
+    /// Each with the number of rows before it.
+    batches: Vec<(i64, Kept)>,
+    rows: i64,
+    file: Scratch,
+    memory: MemoryReservation,
+    total: Arc<AtomicUsize>,
+}
+
+impl Spool {
+    /// It adds its bytes to `total`.
+    pub fn new(memory: MemoryReservation, total: Arc<AtomicUsize>) -> Self {
+        Self { batches: Vec::new(), rows: 0, file: Scratch::in_memory_up_to(0), memory, total }
+    }
+
+    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let (rows, bytes) = (batch.num_rows() as i64, batch.get_array_memory_size());
+        if rows == 0 {
+            return Ok(());
+        }
+        self.total.fetch_add(bytes, Relaxed);
+        let kept = if self.memory.try_grow(bytes).is_ok() {
+            Kept::Memory(batch)
+        } else {
+            let (schema, message) = BatchEncoder::default().encode(&batch)?;
+            Kept::File([self.file.append(&schema.unwrap_or_default())?, self.file.append(&message)?])
+        };
+        self.batches.push((self.rows, kept));
+        self.rows += rows;
+        Ok(())
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.rows as u64
+    }
+
+    fn batch(&self, index: usize) -> Result<RecordBatch> {
+        match &self.batches[index].1 {
+            Kept::Memory(batch) => Ok(batch.clone()),
+            Kept::File([schema, message]) => {
+                let mut decoder = BatchDecoder::default();
+                decoder.change_schema(self.file.read(schema.clone())?)?;
+                Ok(decoder.decode(self.file.read(message.clone())?)?)
+            }
+        }
+    }
+
+    pub fn batches(self: Arc<Self>) -> impl Iterator<Item = Result<RecordBatch>> {
+        (0..self.batches.len()).map(move |index| self.batch(index))
+    }
+
+    /// A table of these columns, which are found by name. One that a batch lacks is null.
+    pub fn into_table(self, columns: impl IntoIterator<Item = Field>) -> Table {
+        let fields: Vec<_> =
+            columns.into_iter().chain([Field::new(ORDINAL, DataType::Int64, false)]).collect();
+        provider_as_source(Arc::new(Scan {
+            spool: Arc::new(self),
+            schema: Arc::new(Schema::new(fields)),
+            share: (0, 1),
+        }))
+    }
+
+    fn conformed(&self, index: usize, schema: &SchemaRef) -> Result<RecordBatch> {
+        let (start, batch) = (self.batches[index].0, self.batch(index)?);
+        let parse =
+            |text: Option<&str>| serde_json::from_str::<Value>(text.unwrap_or_default()).unwrap_or_default();
+        let documents: Option<Vec<_>> =
+            batch.column_by_name(DOCUMENT).map(|own| own.as_string::<i32>().iter().map(parse).collect());
+        let column = |field: &Arc<Field>| match (batch.column_by_name(field.name()), &documents) {
+            _ if field.name() == ORDINAL => {
+                Ok(Arc::new(Int64Array::from_iter_values(start..start + batch.num_rows() as i64)) as ArrayRef)
+            }
+            (Some(own), _) if own.data_type() == field.data_type() => Ok(own.clone()),
+            (Some(own), _) => cast(own, field.data_type()).map_err(failure),
+            (None, Some(documents)) => {
+                let members: Vec<_> = documents
+                    .iter()
+                    .map(|own| gristmill_definitions::member(own, field.name()).map(|(_, value)| value))
+                    .collect();
+                json::to_array(&members, field.data_type()).map_err(failure)
+            }
+            (None, None) => Ok(new_null_array(field.data_type(), batch.num_rows())),
+        };
+        let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
+        RecordBatch::try_new_with_options(
+            schema.clone(),
+            columns,
+            &RecordBatchOptions::new().with_row_count(Some(batch.num_rows())),
+        )
+        .map_err(failure)
+    }
+}
+
+/// Some columns of a spool, for one of several threads.
+#[derive(Debug)]
+struct Scan {
+    spool: Arc<Spool>,
+    schema: SchemaRef,
+    /// Its first batch, and how far apart its batches lie.
+    share: (usize, usize),
+}
+
+#[async_trait]
+impl TableProvider for Scan {
+    fn schema(&self) -> SchemaRef {
+        self.schema.clone()
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Temporary
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
+        let schema =
+            projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
+        let threads = session.config().target_partitions().min(self.spool.batches.len()).max(1);
+        let share = |first| {
+            Arc::new(Self { spool: self.spool.clone(), schema: schema.clone(), share: (first, threads) }) as _
+        };
+        let order = col(ORDINAL, &schema)
+            .ok()
+            .and_then(|own| LexOrdering::new([PhysicalSortExpr::new_default(own).nulls_last()]));
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema.clone(),
+            (0..threads).map(share).collect(),
+            None,
+            order,
+            false,
+            limit,
+        )?))
+    }
+}
+
+impl PartitionStream for Scan {
+    fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let (spool, schema, (first, step)) = (self.spool.clone(), self.schema.clone(), self.share);
+        let batches = (first..spool.batches.len()).step_by(step);
+        let batches = batches.map(move |index| {
+            spool.conformed(index, &schema).map_err(|error: Error| DataFusionError::External(error.into()))
+        });
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(batches)))
+    }
+}

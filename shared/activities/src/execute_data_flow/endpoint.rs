@@ -1,0 +1,204 @@
+//! What a source and a sink of a script share: their options, and their dataset.
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{Connector, Dataset};
+use gristmill_definitions::description::Capability;
+use gristmill_definitions::{
+    Document, FlowStep, Inspection, Properties, ResolvedDataset, deferred, same_name,
+};
+use gristmill_files::store::StoreSettings;
+use gristmill_flow_script::Endpoint;
+use gristmill_stores::registry::open_dataset;
+use serde_json::{Map, Value, json};
+
+use super::FlowSettings;
+use crate::dataset::with_text_format;
+
+pub(super) struct Step<'a> {
+    pub name: &'a str,
+    pub options: Document,
+    /// The names in its projection.
+    pub columns: Vec<&'a String>,
+    /// Its entry in the flow's lists, if that names a store.
+    pub entry: Option<&'a FlowStep>,
+}
+
+/// The kinds of store that a flow reads and writes.
+pub(super) enum Store {
+    Files(Arc<dyn StoreSettings>),
+    Sql,
+}
+
+/// In validation, null stands for what only a run will know.
+fn defer(value: &Value) -> Value {
+    match value {
+        Value::Null => deferred(),
+        Value::Array(items) => items.iter().map(defer).collect(),
+        other => other.clone(),
+    }
+}
+
+impl FlowSettings {
+    pub(super) fn step<'a>(&'a self, endpoint: &'a Endpoint, is_rehearsal: bool) -> Step<'a> {
+        let known = |(name, value): (&String, &Value)| {
+            (name.clone(), if is_rehearsal { defer(value) } else { value.clone() })
+        };
+        let Document { file, path, .. } = &self.flow.script.text;
+        let value = endpoint.options.iter().map(known).collect::<Map<_, _>>().into();
+        let options = Document { file: file.clone(), path: format!("{path}['{}']", endpoint.name), value };
+        Step {
+            name: &endpoint.name,
+            options,
+            columns: endpoint.columns.iter().map(|own| own.name()).collect(),
+            entry: self.flow.steps.iter().find(|own| same_name(&own.name, &endpoint.name)),
+        }
+    }
+}
+
+/// The options among `names`, each under the second of its pair.
+pub(super) fn renamed(options: &Properties, names: &[(&str, &str)]) -> Value {
+    let value =
+        |option| if options.is_deferred(option) { Some(deferred()) } else { options.value(option).cloned() };
+    let pairs = names.iter().filter_map(|(option, key)| {
+        options.accept(&[option]);
+        Some((key.to_string(), value(option)?))
+    });
+    pairs.collect::<Map<_, _>>().into()
+}
+
+/// Refuses each of these flags that is on.
+pub(super) fn refuse_flags(options: &Properties, flags: &[&str]) {
+    for flag in flags.iter().filter(|flag| options.is_on(flag)) {
+        options
+            .unsupported(flag, format!("Gristmill does not support '{flag}' in a data flow. Turn it off."));
+    }
+}
+
+impl Step<'_> {
+    /// A document that is made from its options. A problem in it is shown at this `part` of the step.
+    pub fn made(&self, part: &str, value: Value) -> Document {
+        Document { file: self.options.file.clone(), path: format!("{}.{part}", self.options.path), value }
+    }
+
+    /// `None` comes with a problem, here or at the reference.
+    pub fn dataset(&self, options: &Properties) -> Option<ResolvedDataset> {
+        let format = options.text("format").unwrap_or_default().to_lowercase();
+        let found = match self.entry {
+            Some(FlowStep { dataset: Some(dataset), .. }) => Ok(Some(with_text_format(dataset))),
+            Some(FlowStep { linked_service: Some(store), .. }) => {
+                self.inline(options, &format, &store.kind).map(|(kind, settings)| {
+                    let properties = self.made("dataset", json!({"typeProperties": settings}));
+                    Some(ResolvedDataset {
+                        name: self.name.to_owned(),
+                        kind: kind.to_owned(),
+                        properties,
+                        linked_service: store.clone(),
+                    })
+                })
+            }
+            Some(_) => Ok(None),
+            None if options.has("store") => Err(format!(
+                "A data flow cannot use the store '{}' without a linked service.",
+                options.text("store").unwrap_or_default()
+            )),
+            None => {
+                options.invalid(
+                    "",
+                    format!(
+                        "'{}' has no dataset and no linked service. Give it one in the flow's lists.",
+                        self.name
+                    ),
+                );
+                Ok(None)
+            }
+        };
+        let found = found.map_err(|message| options.unsupported("", message)).ok().flatten();
+        if found.is_none() {
+            options.accept_all();
+        }
+        found
+    }
+
+    /// The type and the `typeProperties` of the dataset that its options describe.
+    fn inline(
+        &self,
+        options: &Properties,
+        format: &str,
+        store: &str,
+    ) -> Result<(&'static str, Value), String> {
+        let kind = match format {
+            "delimited" => "DelimitedText",
+            "json" => "Json",
+            "parquet" => "Parquet",
+            "table" | "query" => {
+                let own = crate::registry().store(store).filter(|own| own.can(Capability::Scripts));
+                let kind = own
+                    .and_then(|own| own.dataset_types.first())
+                    .ok_or_else(|| format!("A data flow cannot use tables of '{store}'."))?;
+                return Ok((kind, renamed(options, &[("schemaName", "schema"), ("tableName", "table")])));
+            }
+            other => {
+                return Err(format!(
+                    "Gristmill has no inline '{other}' datasets. It has delimited, json, parquet, table and query."
+                ));
+            }
+        };
+        let alike = [
+            "compressionCodec",
+            "columnDelimiter",
+            "rowDelimiter",
+            "quoteChar",
+            "escapeChar",
+            "nullValue",
+            "encodingName",
+        ]
+        .map(|key| (key, key));
+        let others = [("compressionType", "compressionCodec"), ("columnNamesAsHeader", "firstRowAsHeader")];
+        let mut settings = renamed(options, &[&alike[..], &others].concat());
+        let path = ["container", "fileSystem", "folderPath", "fileName"].map(|key| (key, key));
+        settings["location"] = renamed(options, &[&path[..], &[("bucket", "bucketName")]].concat());
+        Ok((kind, settings))
+    }
+}
+
+/// `None` comes with a problem, and leaves none of the `options` to be refused.
+pub(super) fn open<'a>(
+    inspection: &'a Inspection,
+    resolved: &'a ResolvedDataset,
+    options: &Properties,
+) -> Option<(&'static Connector, Dataset<'a>, Store)> {
+    let opened = open_dataset(inspection, resolved).and_then(|(connector, dataset)| {
+        let (own, nothing) = (connector.description(), Document::default());
+        let path = connector.dataset_path(&dataset, &inspection.open(&nothing), true);
+        let store = match path.and_then(|path| gristmill_files::store_of(path.as_ref())) {
+            Some(store) => Store::Files(store),
+            None if own.can(Capability::Scripts) => Store::Sql,
+            None => {
+                [&dataset.type_properties, &dataset.linked_service.type_properties]
+                    .iter()
+                    .for_each(|unread| unread.accept_all());
+                options.unsupported(
+                    "",
+                    format!(
+                        "A data flow cannot use {} here. Use a Copy to or from files or a SQL table.",
+                        own.name
+                    ),
+                );
+                return None;
+            }
+        };
+        Some((connector, dataset, store))
+    });
+    if opened.is_none() {
+        options.accept_all();
+    }
+    opened
+}
+
+/// Whether it holds delimited text, in a dataset of either age.
+pub(super) fn is_text(dataset: &ResolvedDataset) -> bool {
+    let legacy = dataset.properties.child("typeProperties").child("format").child("type").value;
+    same_name(&dataset.kind, "DelimitedText")
+        || legacy.as_str().is_some_and(|kind| same_name(kind, "TextFormat"))
+}

@@ -1,0 +1,125 @@
+//! What a worker makes of a script's source.
+
+use std::sync::Arc;
+
+use gristmill_connector_api::{Gives, Source};
+use gristmill_definitions::{Inspection, Properties};
+use gristmill_files::FlowFiles;
+use serde_json::json;
+
+use super::endpoint::{Step, Store, is_text, open, refuse_flags, renamed};
+use super::options::SOURCE_OPTIONS;
+use crate::dataset::open_source;
+
+/// The options that the binder reads, and `store`, which the linked service decides.
+const OF_BINDER: &[&str] = &[
+    "allowSchemaDrift",
+    "store",
+    "inferDriftedColumnTypes",
+    "dateFormats",
+    "timestampFormats",
+    "booleanFormat",
+    "preferredIntegralType",
+    "preferredFractionalType",
+];
+
+pub struct FlowSource {
+    pub origin: Origin,
+    /// Delimited text, in which an empty field is null.
+    pub is_text: bool,
+    /// Whether its columns have names. Otherwise the projection's go by position.
+    pub has_names: bool,
+    pub validates_schema: bool,
+}
+
+pub enum Origin {
+    Files {
+        files: Box<FlowFiles>,
+        may_be_none: bool,
+        path_column: Option<String>,
+        afterwards: Option<Afterwards>,
+    },
+    Table(Arc<dyn Source>),
+}
+
+/// What becomes of its files once the flow has succeeded.
+pub enum Afterwards {
+    Delete,
+    /// From one folder to another.
+    Move([String; 2]),
+}
+
+fn afterwards(options: &Properties) -> Option<Afterwards> {
+    let (folders, purges) = (options.texts("moveFiles"), options.is_on("purgeFiles"));
+    match <[String; 2]>::try_from(folders) {
+        Ok(folders) => return Some(Afterwards::Move(folders)),
+        Err(_)
+            if options
+                .value("moveFiles")
+                .and_then(|list| list.as_array())
+                .is_some_and(|list| list.len() != 2) =>
+        {
+            options.invalid("moveFiles", "It needs two folders: from and to.");
+        }
+        Err(_) => {}
+    }
+    purges.then_some(Afterwards::Delete)
+}
+
+impl FlowSource {
+    pub(super) fn inspect(step: &Step, inspection: &Inspection) -> Option<Self> {
+        let options = inspection.open(&step.options);
+        options.describe(SOURCE_OPTIONS).accept(OF_BINDER);
+        refuse_flags(&options, &["enableCdc"]);
+        let (mut resolved, may_be_none) = (step.dataset(&options)?, options.is_on("ignoreNoFilesFound"));
+        if !step.columns.is_empty() {
+            // These help to find a file's header.
+            resolved.properties.value["schema"] =
+                step.columns.iter().map(|name| json!({"name": name})).collect();
+        }
+        let (connector, dataset, store) = open(inspection, &resolved, &options)?;
+        let (origin, shape) = match store {
+            Store::Sql => {
+                let is_query =
+                    options.text("format").is_none_or(|format| format.eq_ignore_ascii_case("query"));
+                let query = renamed(&options, &[("query", "query")]);
+                let settings = step.made("source", if is_query { query } else { json!({}) });
+                let source = open_source(connector, &dataset, &inspection.open(&settings))?;
+                let shape = source.shape();
+                (Origin::Table(source), shape)
+            }
+            Store::Files(store) => {
+                let wildcards = options.texts("wildcardPaths");
+                let names = [
+                    ("modifiedAfter", "modifiedDatetimeStart"),
+                    ("modifiedBefore", "modifiedDatetimeEnd"),
+                    ("partitionRootPath", "partitionRootPath"),
+                ];
+                let mut chosen = renamed(&options, &names);
+                // Spark finds the partitions of a folder by itself.
+                chosen["enablePartitionDiscovery"] =
+                    (options.has("partitionRootPath") || !options.has("wildcardPaths")).into();
+                let format = renamed(&options, &[("skipLines", "skipLineCount")]);
+                let settings =
+                    step.made("source", json!({"storeSettings": chosen, "formatSettings": format}));
+                let settings = inspection.open(&settings);
+                settings.describe(connector.description().source.unwrap_or_default());
+                let (path_column, afterwards) = (options.nonempty_text("rowUrlColumn"), afterwards(&options));
+                let files = Box::new(FlowFiles::from_settings(store, &dataset, &settings, &wildcards)?);
+                let shape = files.shape();
+                (Origin::Files { files, may_be_none, path_column, afterwards }, shape)
+            }
+        };
+        let Gives::Rows(rows) = shape.gives else {
+            options
+                .invalid("", format!("'{}' is Binary, so it has no rows. Give it a format.", dataset.name));
+            return None;
+        };
+        Some(Self {
+            origin,
+            is_text: is_text(&resolved),
+            has_names: rows.named_columns,
+            validates_schema: options.is_on("validateSchema"),
+        })
+    }
+}

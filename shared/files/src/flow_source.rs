@@ -1,0 +1,193 @@
+//! The files of a data flow's source, which Spark's rules choose.
+
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use globset::GlobBuilder;
+use gristmill_connector_api::{
+    Context, Dataset, Delivery, Error, ErrorKind, FileHeader, Piece, Pieces, Result, Sink, Source, produce,
+};
+use gristmill_definitions::Properties;
+
+use super::location::Location;
+use super::path::{below, join, split, tidy};
+use super::selection::Selection;
+use super::sink::FileSink;
+use super::source::FileSource;
+use super::store::{Entry, FileInfo, FileStore, StoreSettings, is_not_found};
+
+const MOST_FILES: usize = 100_000;
+
+pub struct FlowFiles {
+    store: Arc<dyn StoreSettings>,
+    source: FileSource,
+    container: String,
+    /// From the store's root.
+    patterns: Vec<String>,
+    /// Whether the one pattern is the dataset's own path, in which only a `*` is special.
+    is_own_path: bool,
+}
+
+/// Spark passes over these, such as `_SUCCESS`.
+fn is_hidden(name: &str) -> bool {
+    name.starts_with(['_', '.']) && !name.contains('=')
+}
+
+/// The folder that a file belongs to, above any that are named `key=value`.
+fn owners(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(split(path).0), |folder| {
+        split(folder).1.contains('=').then(|| split(folder).0)
+    })
+}
+
+impl FlowFiles {
+    /// `wildcards` start at the container, and take the place of the dataset's path.
+    pub fn from_settings(
+        store: Arc<dyn StoreSettings>,
+        dataset: &Dataset,
+        settings: &Properties,
+        wildcards: &[String],
+    ) -> Option<Self> {
+        let Location { container, folder, file_name, .. } = Location::of(dataset);
+        let patterns = match wildcards {
+            [] => vec![join(&folder, &file_name.unwrap_or_default())],
+            all => all.iter().map(|path| join(&container, &tidy(path))).collect(),
+        };
+        let source = FileSource::from_settings(store.clone(), dataset, settings)?;
+        Some(Self { store, source, container, patterns, is_own_path: wildcards.is_empty() })
+    }
+
+    /// Its paths, for a message.
+    pub fn shown(&self) -> String {
+        self.patterns.join("', '")
+    }
+
+    /// From the container, with a slash before it.
+    pub fn url_of(&self, file: &FileInfo) -> String {
+        format!("/{}", below(&self.container, &file.path).unwrap_or(&file.path))
+    }
+
+    /// By name, each once.
+    pub async fn list(&self, context: &Context) -> Result<Vec<FileInfo>> {
+        let (store, mut files) = (self.store.connect(context).await?, Vec::new());
+        for pattern in &self.patterns {
+            match self.find(store.as_ref(), pattern, &mut files).await {
+                Err(error) if !is_not_found(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        files.sort_by(|one, other| one.path.cmp(&other.path));
+        files.dedup_by(|one, other| one.path == other.path);
+        Ok(files)
+    }
+
+    /// A pattern takes the files that it matches, and those of the folders that it matches.
+    async fn find(&self, store: &dyn FileStore, pattern: &str, files: &mut Vec<FileInfo>) -> Result<()> {
+        let special: &[char] = if self.is_own_path { &['*'] } else { &['*', '?', '[', '{'] };
+        let root = pattern.find(special).map_or(pattern, |at| split(&pattern[..at]).0);
+        if root == pattern && pattern != self.container {
+            match store.read(pattern, 0..0, None).await {
+                // Some tools mark a folder with an empty file.
+                Ok((file, _)) if file.size > 0 => {
+                    files.extend(self.source.selection.is_timely(&file)?.then_some(file));
+                    return Ok(());
+                }
+                Err(error) if !is_not_found(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        let glob = match self.is_own_path {
+            true => pattern.split('*').map(globset::escape).collect::<Vec<_>>().join("*"),
+            false => pattern.to_owned(),
+        };
+        let glob = GlobBuilder::new(&glob).literal_separator(true).backslash_escape(false).build();
+        let glob = glob
+            .map_err(|cause| {
+                Error::user("InvalidWildcard", format!("'{pattern}' is no wildcard path: {}.", cause.kind()))
+            })?
+            .compile_matcher();
+        let mut entries = store.list(root, "", true);
+        while let Some(entry) = entries.try_next().await? {
+            let Entry::File(file) = entry else { continue };
+            let is_shown = !below(root, &file.path).unwrap_or_default().split('/').any(is_hidden);
+            let is_meant =
+                glob.is_match(&file.path) || owners(&file.path).any(|folder| glob.is_match(folder));
+            if is_shown && is_meant && file.size > 0 && self.source.selection.is_timely(&file)? {
+                files.push(file);
+            }
+            if files.len() > MOST_FILES {
+                return Err(Error::user(
+                    "TooManyFiles",
+                    format!("More than {MOST_FILES} files fit '{pattern}'. Read them in parts."),
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn shape(&self) -> gristmill_connector_api::SourceShape {
+        self.source.shape()
+    }
+
+    pub async fn read(&self, context: &Context, file: &FileInfo) -> Result<Pieces> {
+        let mut source = self.source.clone();
+        source.selection = Selection::of_file(&file.path);
+        match source.plan(context, 1).await?.first() {
+            Some(split) => source.read(context, split).await,
+            None => Ok(stream::empty().boxed()),
+        }
+    }
+
+    /// Leaves a file that has changed since it was listed.
+    pub async fn delete(&self, context: &Context, file: &FileInfo) -> Result<()> {
+        match self.store.connect(context).await?.delete(file).await {
+            Err(error) if error.kind == ErrorKind::Changed => {
+                context
+                    .meter
+                    .warn(format!("'{}' has changed since it was read, and was not deleted.", file.path));
+                Ok(())
+            }
+            Err(error) if !is_not_found(&error) => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    /// Puts the folder `to` in the place of `from` in the file's path. Both start at the container.
+    pub async fn relocate(
+        &self,
+        context: &Context,
+        delivery: &Delivery,
+        file: &FileInfo,
+        [from, to]: &[String; 2],
+    ) -> Result<()> {
+        let [from, to] = [from, to].map(|folder| join(&self.container, &tidy(folder)));
+        let Some(path) = below(&from, &file.path).filter(|_| from != to).map(str::to_owned) else {
+            context.meter.warn(format!(
+                "'{}' was not moved, since 'moveFiles' does not lead away from its folder.",
+                file.path
+            ));
+            return Ok(());
+        };
+        let (store, origin, sink) = (
+            self.store.connect(context).await?,
+            file.path.clone(),
+            FileSink::of_bytes(self.store.clone(), to),
+        );
+        let bytes = produce(|output| async move {
+            let mut content = store.stream(&origin).await?.content;
+            while let Some(bytes) = content.try_next().await? {
+                output.send(Piece::Bytes(bytes)).await.ok();
+            }
+            Ok(())
+        });
+        let start = Piece::FileStart(FileHeader { path, size: None, modified: None });
+        sink.prepare(context).await?;
+        sink.write(
+            context,
+            delivery,
+            stream::iter([Ok(start)]).chain(bytes).chain(stream::iter([Ok(Piece::FileEnd)])).boxed(),
+        )
+        .await?;
+        self.delete(context, file).await
+    }
+}

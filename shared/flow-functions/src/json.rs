@@ -1,0 +1,163 @@
+//! JSON to and from arrays, and the type that holds a series of documents.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, StringArray, StructArray};
+use datafusion::arrow::datatypes::DataType::{self, *};
+use datafusion::arrow::datatypes::Field;
+use datafusion::common::DataFusionError;
+use gristmill_expression::member;
+use serde_json::Value;
+
+use crate::cast::{cast_field, write_text};
+use crate::kernel::{Outcome, nest};
+use crate::types;
+
+pub fn value_at(array: &dyn Array, row: usize) -> Value {
+    let text = |array: &dyn Array, row| {
+        let mut text = String::new();
+        write_text(array, row, &mut text);
+        text
+    };
+    match array.data_type() {
+        _ if array.is_null(row) => Value::Null,
+        Null => Value::Null,
+        List(_) => {
+            let items = array.as_list::<i32>().value(row);
+            (0..items.len()).map(|at| value_at(&items, at)).collect()
+        }
+        Map(..) => {
+            let entries = array.as_map().value(row);
+            (0..entries.len())
+                .map(|at| (text(entries.column(0), at), value_at(entries.column(1), at)))
+                .collect()
+        }
+        Struct(fields) => {
+            let members = fields.iter().zip(array.as_struct().columns());
+            members.map(|(field, own)| (field.name().clone(), value_at(own, row))).collect()
+        }
+        Binary => STANDARD.encode(array.as_binary::<i32>().value(row)).into(),
+        kind if kind.is_numeric() || *kind == Boolean => {
+            let text = text(array, row);
+            text.parse().unwrap_or(Value::String(text))
+        }
+        _ => text(array, row).into(),
+    }
+}
+
+/// What does not fit `kind` is null. Its structures may have formats.
+pub fn to_array(values: &[Option<&Value>], kind: &DataType) -> Result<ArrayRef, DataFusionError> {
+    of_field(values, &types::field("", kind.clone()))
+}
+
+fn of_field(values: &[Option<&Value>], field: &Field) -> Outcome {
+    let (kind, objects) =
+        (types::plain(field.data_type()), || values.iter().map(|value| value.and_then(Value::as_object)));
+    match (field.data_type(), &kind, types::entry_types(field.data_type())) {
+        (List(item), ..) => {
+            // In XML, one item does not look like a list.
+            let lists = values.iter().map(|value| {
+                value
+                    .filter(|own| !own.is_null())
+                    .map(|own| own.as_array().map_or(std::slice::from_ref(own), Vec::as_slice))
+            });
+            let items = of_field(&lists.clone().flatten().flatten().map(Some).collect::<Vec<_>>(), item)?;
+            nest(&kind, &lists.map(|list| list.map(<[_]>::len)).collect::<Vec<_>>(), items)
+        }
+        (Struct(fields), Struct(plain), _) => {
+            let of_member = |own: &Field| {
+                of_field(
+                    &objects().map(|object| Some(member(object?, own.name())?.1)).collect::<Vec<_>>(),
+                    own,
+                )
+            };
+            let members = fields.iter().map(|own| of_member(own)).collect::<Result<_, _>>()?;
+            let nulls = Some(objects().map(|object| object.is_some()).collect());
+            Ok(Arc::new(StructArray::try_new_with_length(plain.clone(), members, nulls, values.len())?))
+        }
+        (.., Some((key, value))) => {
+            let keys: ArrayRef = Arc::new(StringArray::from_iter_values(
+                objects().flatten().flat_map(|own| own.keys()).collect::<Vec<_>>(),
+            ));
+            let items = to_array(
+                &objects().flatten().flat_map(|own| own.values()).map(Some).collect::<Vec<_>>(),
+                value,
+            )?;
+            let lengths: Vec<_> = objects().map(|object| Some(object?.len())).collect();
+            nest(&kind, &lengths, crate::scalar::entries(&kind, crate::cast(&keys, key)?, items)?)
+        }
+        _ => {
+            let texts = values.iter().map(|value| match (*value)? {
+                Value::Null => None,
+                Value::String(text) => Some(std::borrow::Cow::from(text)),
+                other => Some(other.to_string().into()),
+            });
+            cast_field(&(Arc::new(texts.collect::<StringArray>()) as ArrayRef), field)
+        }
+    }
+}
+
+/// The type of the values so far. Where they differ in more than their digits, it is a string.
+#[derive(Default)]
+pub enum Shape {
+    #[default]
+    Unknown,
+    Plain(DataType),
+    List(Box<Shape>),
+    /// The members in their order, and their positions.
+    Object(Vec<(String, Shape)>, HashMap<String, usize>),
+}
+
+impl Shape {
+    pub fn add(&mut self, value: &Value) {
+        match (&mut *self, value) {
+            (_, Value::Null) => {}
+            (Self::List(item), Value::Array(items)) => items.iter().for_each(|own| item.add(own)),
+            (Self::Object(members, positions), Value::Object(object)) => {
+                for (name, own) in object {
+                    if !positions.contains_key(name) {
+                        positions.insert(name.clone(), members.len());
+                        members.push((name.clone(), Self::Unknown));
+                    }
+                    members[positions[name]].1.add(own);
+                }
+            }
+            (Self::Unknown, _) => {
+                *self = match value {
+                    Value::Array(_) => Self::List(Box::default()),
+                    Value::Object(_) => Self::Object(Vec::new(), HashMap::new()),
+                    _ => Self::Plain(Null),
+                };
+                self.add(value);
+            }
+            (Self::Plain(kind), _) => {
+                let own = match value {
+                    Value::Bool(_) => Boolean,
+                    Value::Number(number) if number.is_i64() => Int64,
+                    Value::Number(number) if number.as_str().contains(['.', 'e', 'E']) => Float64,
+                    Value::Number(number) if number.as_str().len() <= types::MOST_DIGITS.into() => {
+                        Decimal128(types::MOST_DIGITS, 0)
+                    }
+                    _ => Utf8,
+                };
+                *kind = types::common(kind, &own).unwrap_or(Utf8);
+            }
+            _ => *self = Self::Plain(Utf8),
+        }
+    }
+
+    pub fn kind(&self) -> DataType {
+        match self {
+            Self::Plain(kind) => kind.clone(),
+            Self::List(item) => types::list(item.kind()),
+            Self::Object(members, _) if !members.is_empty() => {
+                Struct(members.iter().map(|(name, shape)| types::field(name, shape.kind())).collect())
+            }
+            // No file format has a structure without members.
+            Self::Object(..) | Self::Unknown => Utf8,
+        }
+    }
+}
