@@ -1,12 +1,12 @@
 //! DataFusion, within a budget of memory.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
 use datafusion::execution::SessionStateBuilder;
-use datafusion::execution::memory_pool::{FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool};
+use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
@@ -15,46 +15,30 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{Error, Result};
 
-use crate::spool::Spool;
+use crate::budget::Budget;
+use crate::spool::{Sizes, Spool};
 use crate::tally::Planner;
-
-/// A quarter holds spooled rows, and the rest is for sorts, joins and aggregates. Both spill to `TMPDIR`.
-#[derive(Clone)]
-pub(crate) struct Budget {
-    bytes: usize,
-    spools: Arc<dyn MemoryPool>,
-    operators: Arc<dyn MemoryPool>,
-}
-
-impl Budget {
-    pub fn new(bytes: usize) -> Self {
-        Self {
-            bytes,
-            spools: Arc::new(GreedyMemoryPool::new(bytes / 4)),
-            operators: Arc::new(FairSpillPool::new(bytes - bytes / 4)),
-        }
-    }
-}
 
 /// One flow's.
 pub(crate) struct Engine {
     budget: Budget,
     runtime: Arc<RuntimeEnv>,
-    /// The bytes of all that it has spooled.
-    spooled: Arc<AtomicUsize>,
+    sizes: Arc<Sizes>,
 }
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
 /// With less for each thread, a sort could not merge what it has spilled.
 const LEAST_FOR_A_THREAD: usize = 128 << 20;
+const BATCHES_IN_A_BUDGET: usize = 512;
 const BYTES_WORTH_A_THREAD: usize = 1 << 20;
 
 pub(crate) fn failure(error: impl Into<DataFusionError>) -> Error {
     match error.into().find_root() {
         DataFusionError::External(cause) if let Some(own) = cause.downcast_ref::<Error>() => own.clone(),
         DataFusionError::Execution(message) => Error::user("DataFlowFailed", message),
-        DataFusionError::ResourcesExhausted(_) => {
+        DataFusionError::ResourcesExhausted(cause) => {
+            tracing::debug!("{cause}");
             let message = format!(
                 "A step needs more memory than the transformer has, and cannot spill. Raise {}.",
                 crate::MEMORY
@@ -76,20 +60,21 @@ impl Engine {
         Ok(Self {
             budget: budget.clone(),
             runtime: runtime.build_arc().map_err(failure)?,
-            spooled: Arc::default(),
+            sizes: Arc::new(Sizes { largest_batch: budget.bytes / BATCHES_IN_A_BUDGET, ..Sizes::default() }),
         })
     }
 
     pub fn spool(&self) -> Spool {
-        Spool::new(MemoryConsumer::new("spool").register(&self.budget.spools), self.spooled.clone())
+        Spool::new(MemoryConsumer::new("spool").register(&self.budget.spools), self.sizes.clone())
     }
 
     /// The plan's rows, in their order.
     pub async fn run(&self, plan: &LogicalPlan) -> Result<Batches> {
-        let (spooled, budget) = (self.spooled.load(Relaxed), self.budget.bytes);
+        let (spooled, budget) = (self.sizes.bytes.load(Relaxed), self.budget.bytes);
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let threads = cores.min(budget / LEAST_FOR_A_THREAD).min(spooled / BYTES_WORTH_A_THREAD).max(1);
-        let mut config = SessionConfig::new().with_target_partitions(threads);
+        let rows = (self.sizes.largest_batch / self.sizes.widest_row.load(Relaxed).max(1)).clamp(1, 8192);
+        let mut config = SessionConfig::new().with_target_partitions(threads).with_batch_size(rows);
         let options = config.options_mut();
         // A hash join cannot spill. The engine chooses the other kind only for several threads.
         if spooled > budget / 4 {

@@ -4,6 +4,7 @@
 //! columns are known only when all its files have been seen. The `engine` runs the plans, and
 //! `folder` and `table` write their rows through the stores' own sinks.
 
+mod budget;
 mod engine;
 mod folder;
 mod run;
@@ -14,7 +15,7 @@ mod tally;
 mod waiter;
 
 use async_trait::async_trait;
-use engine::Budget;
+use budget::Budget;
 use gristmill_activities::execute_data_flow::FlowSettings;
 use gristmill_connector_api::{Cleanup, Error, Result};
 use gristmill_proto::v1::task::Step;

@@ -20,9 +20,11 @@ use gristmill_worker::Assignment;
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
-use crate::engine::{Budget, Engine, failure};
+use crate::budget::Budget;
+use crate::engine::{Engine, failure};
 use crate::folder::{self, Staged};
 use crate::source;
+use crate::spool::bytes_of;
 use crate::table::Computed;
 use crate::waiter::Waiter;
 
@@ -304,11 +306,7 @@ impl Environment for Run<'_> {
         let collecting = async {
             let (mut batches, mut all, mut bytes) = (self.engine.run(&plan).await?, Vec::new(), 0);
             while let Some(batch) = batches.try_next().await? {
-                bytes += batch
-                    .columns()
-                    .iter()
-                    .map(|own| own.to_data().get_slice_memory_size().unwrap_or_default())
-                    .sum::<usize>();
+                bytes += bytes_of(&batch);
                 if bytes > LARGEST_CACHE {
                     return Err(Error::user(
                         "OutOfMemory",

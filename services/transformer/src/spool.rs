@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{
-    ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, new_null_array,
+    ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, UInt64Array, new_null_array,
 };
+use datafusion::arrow::compute::take_record_batch;
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::datasource::provider_as_source;
@@ -47,22 +48,48 @@ pub(crate) struct Spool {
     rows: i64,
     file: Scratch,
     memory: MemoryReservation,
-    total: Arc<AtomicUsize>,
+    sizes: Arc<Sizes>,
+}
+
+/// What the spools of one flow have held.
+#[derive(Debug, Default)]
+pub(crate) struct Sizes {
+    pub bytes: AtomicUsize,
+    /// The average row of the batch in which that is largest.
+    pub widest_row: AtomicUsize,
+    /// A larger batch is cut, since an operator must have room for several.
+    pub largest_batch: usize,
+}
+
+/// Those of its own rows, whatever buffers it shares.
+pub(crate) fn bytes_of(batch: &RecordBatch) -> usize {
+    batch.columns().iter().map(|own| own.to_data().get_slice_memory_size().unwrap_or_default()).sum()
 }
 
 impl Spool {
-    /// It adds its bytes to `total`.
-    pub fn new(memory: MemoryReservation, total: Arc<AtomicUsize>) -> Self {
-        Self { batches: Vec::new(), rows: 0, file: Scratch::in_memory_up_to(0), memory, total }
+    pub fn new(memory: MemoryReservation, sizes: Arc<Sizes>) -> Self {
+        Self { batches: Vec::new(), rows: 0, file: Scratch::in_memory_up_to(0), memory, sizes }
     }
 
     pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        let (rows, bytes) = (batch.num_rows() as i64, batch.get_array_memory_size());
-        if rows == 0 {
-            return Ok(());
+        let (rows, bytes) = (batch.num_rows(), bytes_of(&batch));
+        let row = bytes.div_ceil(rows.max(1)).max(1);
+        self.sizes.bytes.fetch_add(bytes, Relaxed);
+        self.sizes.widest_row.fetch_max(if rows == 0 { 0 } else { row }, Relaxed);
+        let step = (self.sizes.largest_batch / row).max(1);
+        if rows <= step {
+            return if rows == 0 { Ok(()) } else { self.keep(batch) };
         }
-        self.total.fetch_add(bytes, Relaxed);
-        let kept = if self.memory.try_grow(bytes).is_ok() {
+        // A slice would be counted with all the memory that it shares.
+        (0..rows).step_by(step).try_for_each(|start| {
+            let part = UInt64Array::from_iter_values(start as u64..rows.min(start + step) as u64);
+            self.keep(take_record_batch(&batch, &part).map_err(failure)?)
+        })
+    }
+
+    fn keep(&mut self, batch: RecordBatch) -> Result<()> {
+        let rows = batch.num_rows() as i64;
+        let kept = if self.memory.try_grow(batch.get_array_memory_size()).is_ok() {
             Kept::Memory(batch)
         } else {
             let (schema, message) = BatchEncoder::default().encode(&batch)?;

@@ -23,7 +23,9 @@ impl Escapes {
             "xml" => Self::Xml,
             "html" => Self::Html,
             _ => {
-                return Err(format!("'{name}' is no format. Choose from: json, xml, ecmascript, html, java."));
+                return Err(format!(
+                    "'{name}' is no format. Choose from: json, xml, ecmascript, html, java."
+                ));
             }
         })
     }

@@ -57,9 +57,10 @@ pub(super) fn join(context: &mut Context, left: Stream, mut others: Vec<Stream>)
         "right" => JoinType::Right,
         "outer" | "full" => JoinType::Full,
         other => {
-            return Err(
-                format!("'{other}' is no 'joinType'. Choose from: inner, left, right, outer, cross.").into()
-            );
+            return Err(format!(
+                "'{other}' is no 'joinType'. Choose from: inner, left, right, outer, cross."
+            )
+            .into());
         }
     };
     let test = context.condition(&[&left, &others[0]])?;

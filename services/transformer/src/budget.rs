@@ -1,0 +1,76 @@
+//! The memory that a transformer's flows share.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::execution::memory_pool::{
+    FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
+};
+
+/// A quarter holds spooled rows, and the rest is for sorts, joins and aggregates. Both spill to `TMPDIR`.
+#[derive(Clone)]
+pub(crate) struct Budget {
+    pub bytes: usize,
+    pub spools: Arc<dyn MemoryPool>,
+    pub operators: Arc<dyn MemoryPool>,
+}
+
+impl Budget {
+    pub fn new(bytes: usize) -> Self {
+        let operators = Overdraft {
+            pool: FairSpillPool::new(bytes - bytes / 4),
+            each: bytes / 16,
+            most: bytes + bytes / 4,
+        };
+        Self { bytes, spools: Arc::new(GreedyMemoryPool::new(bytes / 4)), operators: Arc::new(operators) }
+    }
+}
+
+/// An operator that starts late finds the pool full, and cannot make the others spill. So each may have
+/// the little that it needs to work at all, until the pool holds `most`.
+#[derive(Debug)]
+struct Overdraft {
+    pool: FairSpillPool,
+    each: usize,
+    most: usize,
+}
+
+impl fmt::Display for Overdraft {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.pool.fmt(f)
+    }
+}
+
+impl MemoryPool for Overdraft {
+    fn name(&self) -> &str {
+        "overdraft"
+    }
+
+    fn register(&self, consumer: &MemoryConsumer) {
+        self.pool.register(consumer);
+    }
+
+    fn unregister(&self, consumer: &MemoryConsumer) {
+        self.pool.unregister(consumer);
+    }
+
+    fn grow(&self, reservation: &MemoryReservation, more: usize) {
+        self.pool.grow(reservation, more);
+    }
+
+    fn shrink(&self, reservation: &MemoryReservation, less: usize) {
+        self.pool.shrink(reservation, less);
+    }
+
+    fn try_grow(&self, reservation: &MemoryReservation, more: usize) -> Result<()> {
+        self.pool.try_grow(reservation, more).or_else(|refusal| {
+            let is_allowed = reservation.size() + more <= self.each && self.reserved() + more <= self.most;
+            is_allowed.then(|| self.grow(reservation, more)).ok_or(refusal)
+        })
+    }
+
+    fn reserved(&self) -> usize {
+        self.pool.reserved()
+    }
+}

@@ -1,0 +1,148 @@
+//! A data flow's sources and sinks of files.
+
+use gristmill_tests::flow::execute;
+use gristmill_tests::{Factory, azurite, python};
+use serde_json::json;
+
+const TEXT: &str = "format: 'delimited', columnNamesAsHeader: true, allowSchemaDrift: true";
+
+/// Reads text with the options `source`, and writes text with the options `sink`.
+fn through<'a>(factory: &'a Factory, source: &str, sink: &str) -> &'a Factory {
+    factory.local_flow(
+        &format!("source({TEXT}, {source}) ~> in\nin sink({TEXT}, {sink}) ~> out"),
+        &["in", "out"],
+    )
+}
+
+fn paths(factory: &Factory, folder: &str) -> Vec<String> {
+    factory.tree(folder).into_keys().collect()
+}
+
+#[test]
+fn files_with_other_headers_are_aligned_by_name_and_nulled_values_are_counted() {
+    let factory = Factory::default();
+    factory
+        .put("in/a.csv", "id,name\n1,\"Rye, dark\"\nx,\n")
+        .put("in/deep/b.csv", "NAME;ID;more\nOats;3;m\n");
+    factory.put("in/_SUCCESS", "?").put("in/c.txt", "id\n9\n");
+    let source = "output(id as integer), wildcardPaths: ['in/**/*.csv'], rowUrlColumn: 'file'";
+    let run = through(&factory, source, "partitionFileNames: ['all.csv']").run().succeeded();
+    assert_eq!(
+        factory.text("all.csv"),
+        "id,file,name,more\n1,/in/a.csv,\"Rye, dark\",\n,/in/a.csv,,\n3,/in/deep/b.csv,Oats,m\n"
+    );
+    let status = &run.output("Flow")["runStatus"];
+    assert_eq!(status["nulledValues"], json!({"in": {"id": 1}}));
+    assert_eq!(
+        [&status["metrics"]["out"]["rowsWritten"], &status["metrics"]["out"]["sources"]["in"]["rowsRead"]],
+        [3, 3]
+    );
+}
+
+#[test]
+fn what_spark_would_cut_or_miss_is_an_error() {
+    let factory = Factory::default();
+    factory.put("in.csv", "a,b\n1,2\n3,4,5\n").put("good.csv", "a,b\n1,2\n");
+    let run = |source| through(&factory, source, "partitionFileNames: ['out.csv']").run();
+    run("fileName: 'in.csv'").failed_with(&["In 'in'", "in.csv", "line 3"]);
+    run("fileName: 'none.csv'").failed_with(&["none.csv", "ignoreNoFilesFound"]);
+    run("output(c as string), fileName: 'good.csv', validateSchema: true").failed_with(&["no column 'c'"]);
+    assert_eq!(paths(&factory, ""), ["good.csv", "in.csv"]);
+    let run = run("output(a as string), fileName: 'none.csv', ignoreNoFilesFound: true").succeeded();
+    assert_eq!(
+        (factory.text("out.csv"), &run.output("Flow")["runStatus"]["metrics"]),
+        ("a\n".to_owned(), &json!({}))
+    );
+}
+
+#[test]
+fn a_key_partition_is_read_back_by_duckdb_and_by_a_flow() {
+    let factory = Factory::default();
+    factory.put("in.csv", "id,farm,at\n1,a/b,2024-01-02 03:04:05\n2,,\n3,é,\n4,a/b,\n");
+    let script = format!(
+        "source(output(id as long, farm as string, at as timestamp), {TEXT}, fileName: 'in.csv') ~> in
+        in sink(format: 'parquet', folderPath: 'lake', saveOrder: 1, partitionBy('key', 0, farm)) ~> out
+        source(format: 'parquet', folderPath: 'lake') ~> again
+        again sink({TEXT}, partitionFileNames: ['again.csv'], saveOrder: 2) ~> last"
+    );
+    factory.local_flow(&script, &["in", "out", "again", "last"]).run().succeeded();
+    let query = format!(
+        "select id, farm, \"at\" from read_parquet('{}/*/*.parquet') order by id",
+        factory.local("lake").display()
+    );
+    let rows =
+        json!([["1", "a/b", "2024-01-02 03:04:05"], ["2", null, null], ["3", "é", null], ["4", "a/b", null]]);
+    assert_eq!(python::sql(&query)["rows"], rows);
+    assert!(factory.local("lake/_SUCCESS").exists());
+    assert_eq!(factory.text("again.csv"), "id,at,farm\n2,,\n1,2024-01-02 03:04:05,a/b\n4,,a/b\n3,,é\n");
+}
+
+#[test]
+fn files_are_named_by_a_column_and_stay_in_their_store() {
+    let factory = Factory::default();
+    factory.put("in.csv", "n,path\n1,out/a.csv\n2,out/b.csv\n3,out/a.csv\n");
+    through(&factory, "fileName: 'in.csv'", "rowUrlColumn: 'path'").run().succeeded();
+    assert_eq!([factory.text("out/a.csv"), factory.text("out/b.csv")], ["n\n1\n3\n", "n\n2\n"]);
+    factory.put("in.csv", "n,path\n1,new/a.csv\n2,x/../../b.csv\n").run().failed_with(&["x/../../b.csv"]);
+    assert_eq!(paths(&factory, ""), ["in.csv", "out/a.csv", "out/b.csv"]);
+}
+
+#[test]
+fn a_failed_flow_changes_no_file_and_a_good_one_truncates_and_moves() {
+    let factory = Factory::default();
+    factory.put("in/day/a.csv", "n\n1\n9\n").put("out/old.csv", "old");
+    let script = format!(
+        "source(output(n as integer), {TEXT}, wildcardPaths: ['in/*/*.csv'], moveFiles: ['in', 'done']) ~> in
+        in sink({TEXT}, folderPath: 'out', truncate: true, partitionFileNames: ['new.csv']) ~> out
+        in assert(expectTrue(n < 5, false, 'small'), abort: true) ~> checked
+        checked sink(format: 'json', folderPath: 'other', filePattern: 'rows[n].json') ~> other"
+    );
+    factory.local_flow(&script, &["in", "out", "other"]).run().failed_with(&["small"]);
+    assert_eq!(paths(&factory, ""), ["in/day/a.csv", "out/old.csv"]);
+    factory.pipeline([execute(json!({"continueOnError": true}))]).run().failed_with(&["small"]);
+    assert_eq!(paths(&factory, ""), ["in/day/a.csv", "out/new.csv"]);
+    factory.put("in/day/a.csv", "n\n1\n").run().succeeded();
+    assert_eq!(paths(&factory, ""), ["done/day/a.csv", "other/rows1.json", "out/new.csv"]);
+    assert_eq!(factory.text("done/day/a.csv"), "n\n1\n");
+}
+
+#[test]
+fn json_keeps_its_nesting_and_its_digits() {
+    let factory = Factory::default();
+    factory.put("in.json", r#"[{"id": 9007199254740993, "lines": [{"sku": "a"}]}, {"id": 2, "lines": [{"sku": "b", "n": 1}], "late": true}]"#);
+    let script = "source(format: 'json', fileName: 'in.json', documentForm: 'arrayOfDocuments') ~> in
+        in sink(format: 'json', partitionFileNames: ['out.json']) ~> out";
+    factory.local_flow(script, &["in", "out"]).run().succeeded();
+    let first = json!({"id": 9_007_199_254_740_993_u64, "lines": [{"sku": "a", "n": null}], "late": null});
+    assert_eq!(
+        factory.json_lines("out.json"),
+        json!([first, {"id": 2, "lines": [{"sku": "b", "n": 1}], "late": true}])
+    );
+}
+
+#[test]
+fn datasets_on_blob_storage_are_read_and_written() {
+    let (factory, container) = (Factory::default(), azurite::unique_name());
+    azurite::write_blobs(
+        "put",
+        &container,
+        &[("in/a.csv", b"n\n1\n"), ("in/b.csv", b"n\n2\n"), ("out/old.csv", b"old")],
+    );
+    factory.store("Blob", "AzureBlobStorage", json!({"connectionString": azurite::connection_string()}));
+    for (name, folder) in [("In", "in"), ("Out", "out")] {
+        let location =
+            json!({"type": "AzureBlobStorageLocation", "container": container, "folderPath": folder});
+        factory.dataset(
+            name,
+            "DelimitedText",
+            "Blob",
+            json!({"location": location, "firstRowAsHeader": true}),
+        );
+    }
+    let script = "source(purgeFiles: true) ~> in\nin sink(truncate: true, quoteAll: true, partitionFileNames: ['all.csv']) ~> out";
+    factory.flow(script, &[("in", "dataset", "In"), ("out", "dataset", "Out")]).run().succeeded();
+    assert_eq!(
+        Vec::from_iter(azurite::blobs(&container)),
+        [("out/all.csv".to_owned(), b"n\n\"1\"\n\"2\"\n".to_vec())]
+    );
+}
