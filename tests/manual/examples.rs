@@ -16,7 +16,8 @@ use serde_json::Value;
 
 use super::{pages, root};
 
-const FOLDERS: [&str; 6] = ["pipeline", "dataset", "linkedService", "trigger", "credential", "tests"];
+const FOLDERS: [&str; 7] =
+    ["pipeline", "dataset", "dataflow", "linkedService", "trigger", "credential", "tests"];
 
 fn write(path: &Path, content: impl AsRef<[u8]>) {
     fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
@@ -90,9 +91,9 @@ fn follow(page: &str) -> Result<(), String> {
     let folder = tempfile::tempdir().unwrap();
     let folder = folder.path();
     if page.contains(" examples/") {
-        let sources = factory::tree(&root().join("examples"))
-            .into_iter()
-            .filter(|(name, _)| !["/output/", "sales/local"].iter().any(|made| name.contains(made)));
+        let sources = factory::tree(&root().join("examples")).into_iter().filter(|(name, _)| {
+            !["/output/", "sales/local", "warehouse.db"].iter().any(|made| name.contains(made))
+        });
         sources.for_each(|(name, content)| write(&folder.join("examples").join(name), content));
     }
     let (parts, mut files) = (page.split("\n```").collect::<Vec<_>>(), Vec::new());

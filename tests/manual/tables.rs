@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use gristmill_activities::execute_data_flow::{INLINE_OPTIONS, SINK_OPTIONS, SOURCE_OPTIONS};
 use gristmill_activities::registry;
 use gristmill_definitions::description::{Kind, Setting, Settings, StoreDescription};
 use gristmill_definitions::{Policy, Severity};
@@ -217,7 +218,10 @@ fn subjects() -> Vec<(&'static str, String)> {
     });
     let stores = registry.stores.iter().map(|own| (own.name, store(own)));
     let files = SIDES.iter().map(|(title, side)| table(title, &shared_by_files(*side))).collect();
-    let others = [("files", files), ("policy", table("", &rows(Policy::SETTINGS, "")))];
+    let flows = table("Source options", &rows(SOURCE_OPTIONS, ""))
+        + &table("Sink options", &rows(SINK_OPTIONS, ""))
+        + &table("Inline datasets", &rows(INLINE_OPTIONS, ""));
+    let others = [("files", files), ("flows", flows), ("policy", table("", &rows(Policy::SETTINGS, "")))];
     let groups = groups().map(|group| (group.subject, table("", &group.rows)));
     activities.chain(formats).chain(stores).chain(others).chain(groups).collect()
 }

@@ -158,9 +158,9 @@ fn the_chart_installs_under_restricted_pod_security_and_its_services_copy() {
     assert_eq!(
         ["Deployment", "PodDisruptionBudget", "HorizontalPodAutoscaler", "NetworkPolicy", "Service"]
             .map(count),
-        [4, 4, 3, 4, 1]
+        [5, 5, 4, 5, 1]
     );
-    let roles = ["control-plane", "control-plane", "source-reader", "sink-writer", "lookup"];
+    let roles = ["control-plane", "control-plane", "source-reader", "sink-writer", "transformer", "lookup"];
     let [plane, .., mut lookup] = roles.map(|role| cluster.start_pod(&format!("gristmill-{role}")));
     assert_eq!(
         [&plane, &lookup].map(|pod| &pod["metadata"]["labels"]["azure.workload.identity/use"]),

@@ -12,6 +12,7 @@ pub mod faults;
 mod file_safety;
 mod flow_cases;
 mod flow_files;
+mod flow_spark;
 mod flow_tables;
 mod flows;
 mod formats;

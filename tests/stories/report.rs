@@ -22,7 +22,7 @@ fn children_count_a_broken_file_hides_nothing_and_blockers_are_ranked() {
     factory.define(
         "pipeline",
         "Both",
-        json!({"activities": [notebook(), activity("Flow", "ExecuteDataFlow", json!({}))]}),
+        json!({"activities": [notebook(), activity("Query", "ExecuteWranglingDataflow", json!({}))]}),
     );
     factory.define("pipeline", "Parent", json!({"activities": [call("Child", json!({}))]}));
     factory.define(

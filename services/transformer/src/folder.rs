@@ -103,9 +103,9 @@ impl Cutter {
     fn rows(&mut self, batch: &RecordBatch) -> Result<Piece> {
         let mut batch = batch.project(&self.written).map_err(failure)?;
         if self.sink.is_text {
-            // Bytes need not be text, so they stay for the format to write as Base64.
+            // The format writes bytes as Base64, and decimals without an exponent.
             let text = |own: &ArrayRef| {
-                if *own.data_type() == DataType::Binary {
+                if matches!(own.data_type(), DataType::Binary | DataType::Decimal128(..)) {
                     Ok(own.clone())
                 } else {
                     cast(own, &DataType::Utf8)

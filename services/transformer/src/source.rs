@@ -61,7 +61,7 @@ pub(crate) async fn read(
                     "No file with rows is at '{}'. Change the path, or set ignoreNoFilesFound: true.",
                     files.shown()
                 );
-                return Err(Error::user("PathNotFound", message));
+                return Err(Error::user("UserErrorFileNotFound", message));
             }
             for file in &listed {
                 let url = files.url_of(file);

@@ -17,7 +17,7 @@ use gristmill_definitions::{
     is_deferred,
 };
 use gristmill_flow_script::{Definition, Endpoint, Flow, SinkPlan};
-pub use options::{SINK_OPTIONS, SOURCE_OPTIONS};
+pub use options::{INLINE_OPTIONS, SINK_OPTIONS, SOURCE_OPTIONS};
 pub use sink::{FileNames, FlowSink, FolderSink, TableSink};
 pub use source::{Afterwards, FlowSource, Origin};
 

@@ -2,8 +2,10 @@
 
 use gristmill_definitions::description::{Kind, Setting, Settings};
 
-pub const SOURCE_OPTIONS: Settings = &[COMMON, SOURCE, INLINE];
-pub const SINK_OPTIONS: Settings = &[COMMON, SINK, INLINE];
+pub const SOURCE_OPTIONS: Settings = &[COMMON, SOURCE];
+pub const SINK_OPTIONS: Settings = &[COMMON, SINK];
+/// What an inline dataset has in the place of a dataset's file.
+pub const INLINE_OPTIONS: Settings = &[INLINE];
 
 const TEXTS: Kind = Kind::List(&Kind::Text);
 const SPARK: &str = "It concerns only Microsoft's cluster.";
@@ -92,22 +94,21 @@ const SINK: &[Setting] = &[
     Setting::new("stagingSchemaName", Kind::Any, "Rows wait in a temporary table.").ignored(),
 ];
 
-/// What an inline dataset has in the place of a dataset's file.
 const INLINE: &[Setting] = &[
-    Setting::text("container", "Inline: the container."),
-    Setting::text("fileSystem", "Inline: the file system."),
-    Setting::text("bucket", "Inline: the bucket."),
-    Setting::text("folderPath", "Inline: the folder."),
-    Setting::text("fileName", "Inline: the file that a source reads."),
-    Setting::text("compressionCodec", "Inline: how the files are compressed."),
-    Setting::text("compressionType", "Inline: another name for 'compressionCodec'."),
-    Setting::flag("columnNamesAsHeader", false, "Inline: whether the first row of text names the columns."),
-    Setting::text("columnDelimiter", "Inline: what is between columns."),
-    Setting::text("rowDelimiter", "Inline: what ends a row."),
-    Setting::text("quoteChar", "Inline: the character around a value."),
-    Setting::text("escapeChar", "Inline: the character before a quote within a value."),
-    Setting::text("nullValue", "Inline: the text that stands for null."),
-    Setting::text("encodingName", "Inline: the text's encoding."),
-    Setting::text("schemaName", "Inline: the table's schema."),
-    Setting::text("tableName", "Inline: the table."),
+    Setting::text("container", "The container."),
+    Setting::text("fileSystem", "The file system."),
+    Setting::text("bucket", "The bucket."),
+    Setting::text("folderPath", "The folder."),
+    Setting::text("fileName", "The file that a source reads."),
+    Setting::text("compressionCodec", "How the files are compressed."),
+    Setting::text("compressionType", "Another name for 'compressionCodec'."),
+    Setting::flag("columnNamesAsHeader", false, "Whether the first row of text names the columns."),
+    Setting::text("columnDelimiter", "What is between columns."),
+    Setting::text("rowDelimiter", "What ends a row."),
+    Setting::text("quoteChar", "The character around a value."),
+    Setting::text("escapeChar", "The character before a quote within a value."),
+    Setting::text("nullValue", "The text that stands for null."),
+    Setting::text("encodingName", "The text's encoding."),
+    Setting::text("schemaName", "The table's schema."),
+    Setting::text("tableName", "The table."),
 ];

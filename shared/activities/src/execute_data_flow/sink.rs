@@ -12,7 +12,7 @@ use gristmill_rows::{Conversion, Layout, RowShape};
 use serde_json::{Value, json};
 
 use super::endpoint::{Step, Store, is_text, open, refuse_flags};
-use super::options::SINK_OPTIONS;
+use super::options::{INLINE_OPTIONS, SINK_OPTIONS};
 
 pub enum FlowSink {
     Cache { is_in_output: bool },
@@ -129,7 +129,7 @@ fn file_names(options: &Properties, plan: &SinkPlan) -> FileNames {
 impl FlowSink {
     pub(super) fn inspect(step: &Step, plan: &SinkPlan, inspection: &Inspection) -> Option<Self> {
         let options = inspection.open(&step.options);
-        options.describe(SINK_OPTIONS).accept(OF_BINDER);
+        options.describe(SINK_OPTIONS).describe(INLINE_OPTIONS).accept(OF_BINDER);
         if plan.rows.is_some() {
             options.accept(&["format", "keys"]);
             return Some(Self::Cache { is_in_output: options.is_on("output") });

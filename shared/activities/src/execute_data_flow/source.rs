@@ -8,7 +8,7 @@ use gristmill_files::FlowFiles;
 use serde_json::json;
 
 use super::endpoint::{Step, Store, is_text, open, refuse_flags, renamed};
-use super::options::SOURCE_OPTIONS;
+use super::options::{INLINE_OPTIONS, SOURCE_OPTIONS};
 use crate::dataset::open_source;
 
 /// The options that the binder reads, and `store`, which the linked service decides.
@@ -69,7 +69,7 @@ fn afterwards(options: &Properties) -> Option<Afterwards> {
 impl FlowSource {
     pub(super) fn inspect(step: &Step, inspection: &Inspection) -> Option<Self> {
         let options = inspection.open(&step.options);
-        options.describe(SOURCE_OPTIONS).accept(OF_BINDER);
+        options.describe(SOURCE_OPTIONS).describe(INLINE_OPTIONS).accept(OF_BINDER);
         refuse_flags(&options, &["enableCdc"]);
         let (mut resolved, may_be_none) = (step.dataset(&options)?, options.is_on("ignoreNoFilesFound"));
         if !step.columns.is_empty() {

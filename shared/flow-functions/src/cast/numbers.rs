@@ -43,9 +43,15 @@ pub(crate) fn shifted(value: i256, decimals: i8) -> Option<i256> {
     }
 }
 
+/// As Java does, which takes an exponent for what is below a millionth.
 pub(crate) fn write_decimal(value: i128, scale: i8, out: &mut String) {
     let (mut buffer, scale) = (itoa::Buffer::new(), scale as usize);
     let digits = buffer.format(value.unsigned_abs());
+    if let Some(exponent @ 7..) = (scale + 1).checked_sub(digits.len()) {
+        let ((first, rest), sign) = (digits.split_at(1), if value < 0 { "-" } else { "" });
+        out.extend([sign, first, if rest.is_empty() { "" } else { "." }, rest, "E-", &exponent.to_string()]);
+        return;
+    }
     let (whole, fraction) = digits.split_at(digits.len().saturating_sub(scale));
     out.extend([if value < 0 { "-" } else { "" }, if whole.is_empty() { "0" } else { whole }]);
     out.extend(

@@ -16,8 +16,6 @@ use crate::types::MOST_DIGITS;
 use crate::{Result, Typed, call};
 
 pub(super) const FUNCTIONS: &[Function] = &[
-    Function::new("acos", &[Double], |given| given.native(math::acos(), Float64)),
-    Function::new("asin", &[Double], |given| given.native(math::asin(), Float64)),
     Function::new("atan", &[Double], |given| given.native(math::atan(), Float64)),
     Function::new("atan2", &[Double, Double], |given| given.native(math::atan2(), Float64)),
     Function::new("cbrt", &[Double], |given| given.native(math::cbrt(), Float64)),
@@ -29,7 +27,9 @@ pub(super) const FUNCTIONS: &[Function] = &[
     Function::new("sinh", &[Double], |given| given.native(math::sinh(), Float64)),
     Function::new("tan", &[Double], |given| given.native(math::tan(), Float64)),
     Function::new("tanh", &[Double], |given| given.native(math::tanh(), Float64)),
-    // DataFusion's own fail, or give no null, where these have no real result.
+    // DataFusion's own fail, or differ from Spark's, where these have no real result.
+    Function::new("acos", &[Double], |given| real(given, |value, _| Some(value.acos()))),
+    Function::new("asin", &[Double], |given| real(given, |value, _| Some(value.asin()))),
     Function::new("sqrt", &[Double], |given| real(given, |value, _| Some(value.sqrt()))),
     Function::new("power", &[Double, Double], |given| {
         real(given, |value, exponent| Some(value.powf(exponent)))
@@ -93,7 +93,10 @@ pub(super) const FUNCTIONS: &[Function] = &[
 fn real(given: Arguments, compute: fn(f64, f64) -> Option<f64>) -> Result<Typed> {
     given.or(1, 0f64).kernel(Float64, move |call| {
         let [first, second] = [0, 1].map(|index| call.values::<Float64Type>(index));
-        call.make_values::<Float64Type>(|row| compute(first(row)?, second(row)?))
+        call.make_values::<Float64Type>(|row| {
+            // Arrow sorts a NaN that has a sign before all numbers, and Spark sorts every NaN last.
+            compute(first(row)?, second(row)?).map(|value| if value.is_nan() { f64::NAN } else { value })
+        })
     })
 }
 
@@ -136,7 +139,8 @@ fn round(given: Arguments) -> Result<Typed> {
             let Some(value) =
                 text.parse::<BigDecimal>().ok().filter(|value| value.fractional_digit_count() > scale)
             else {
-                return Some(text.to_owned());
+                // Spark rounds by a decimal, which has no negative zero.
+                return Some(if text == "-0.0" { "0" } else { text }.to_owned());
             };
             let mode = [Up, Down, Ceiling, Floor, HalfUp, HalfDown, HalfEven]
                 .get(usize::try_from(modes(row)? - 1).ok()?);

@@ -225,6 +225,8 @@ impl<'a> Scope<'a> {
                 Err(format!("There is no column '{whole}'.{hint}").into())
             }
             [first, ref others @ ..] if others.iter().all(|own| own.id == first.id) => Ok(Some(first)),
+            // The editor writes a split's output before a name that both sides of a join have.
+            [first, ..] if stream.is_some_and(|stream| stream.contains('@')) => Ok(Some(first)),
             [first, ..] => {
                 let remedy = first
                     .streams
