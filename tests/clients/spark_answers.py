@@ -1,6 +1,6 @@
 """Records what pyspark makes of seeded random expressions, for `stories/flow_spark.rs`.
 
-It needs Java and pyspark 3.5, which the tests do not: `python spark_answers.py SEED COUNT > FILE`.
+It needs Java and pyspark 3.5, which the tests do not: `python spark_answers.py 3 1200 > FILE`.
 """
 
 import json

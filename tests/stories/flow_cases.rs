@@ -22,7 +22,8 @@ fn check(factory: &Factory, sources: &[(&str, String)], case: &str) -> Option<St
     }
     // As text, so that the columns' order counts.
     let wanted: Value = marked("=> ").map(|row| serde_json::from_str::<Value>(row).unwrap()).collect();
-    Some(factory.json_lines("out.json").to_string()).filter(|rows| *rows != wanted.to_string())
+    let [rows, wanted] = [factory.json_lines("out.json"), wanted].map(|own| own.to_string());
+    (rows != wanted).then_some(rows)
 }
 
 #[test]

@@ -146,3 +146,65 @@ fn datasets_on_blob_storage_are_read_and_written() {
         [("out/all.csv".to_owned(), b"n\n\"1\"\n\"2\"\n".to_vec())]
     );
 }
+
+#[test]
+fn a_path_that_comes_out_empty_deletes_nothing() {
+    let factory = Factory::default();
+    factory.put("in/a.csv", "n\n1\n").put("in/b.csv", "n\n2\n");
+    let run = |source, sink, parameters| {
+        let script = format!(
+            "parameters{{path as string ('x')}}\nsource({TEXT}, folderPath: 'in', {source}) ~> in\nin sink({TEXT}, {sink}) ~> out"
+        );
+        factory
+            .local_flow(&script, &["in", "out"])
+            .pipeline([execute(json!({"dataflow": {"parameters": parameters}}))])
+            .run()
+    };
+    let truncating = "folderPath: ($path), truncate: true";
+    run("fileName: 'a.csv'", truncating, json!({"path": "out"}))
+        .failed_with(&["'folderPath'", "single quotes"]);
+    run("fileName: 'a.csv'", truncating, json!({"path": "'/'"})).refused_with(&["Name a folder"]);
+    run("fileName: 'a.csv'", truncating, json!({"paht": "'out'"})).refused_with(&["Did you mean 'path'"]);
+    run("fileName: ($path), purgeFiles: true", "folderPath: 'out'", json!({"path": "a.csv"}))
+        .failed_with(&["'fileName'"]);
+    assert_eq!(paths(&factory, ""), ["in/a.csv", "in/b.csv"]);
+}
+
+#[test]
+fn the_steps_of_a_flow_do_not_destroy_each_other_s_files() {
+    let factory = Factory::default();
+    factory.put("in/a.csv", "n\n1\n").put("out/old.csv", "old");
+    let run = |source: &str, one: &str, other: &str| {
+        let sink = |name, options| {
+            format!("{name}In sink({TEXT}, partitionFileNames: ['a.csv'], {options}) ~> {name}")
+        };
+        let sources =
+            ["oneIn", "otherIn"].map(|name| format!("source({TEXT}, folderPath: 'in', {source}) ~> {name}"));
+        let script = [sources.join("\n"), sink("one", one), sink("other", other)].join("\n");
+        factory.local_flow(&script, &["oneIn", "otherIn", "one", "other"]).run()
+    };
+    let (moving, elsewhere) = ("moveFiles: ['in', 'done']", "folderPath: 'out'");
+    run(moving, elsewhere, elsewhere).failed_with(&["both write 'out/a.csv'"]);
+    run("purgeFiles: true", "folderPath: 'in'", elsewhere).failed_with(&["'one' writes 'in/a.csv'"]);
+    run(moving, "folderPath: 'done'", elsewhere).failed_with(&["'one' writes 'done/a.csv'"]);
+    run(moving, "folderPath: 'in', truncate: true", elsewhere).failed_with(&["before its source moves it"]);
+    assert_eq!(paths(&factory, ""), ["in/a.csv", "out/old.csv"]);
+    run(moving, "folderPath: 'out/bad', truncate: true", "folderPath: 'out', truncate: true").succeeded();
+    assert_eq!(paths(&factory, ""), ["done/a.csv", "out/a.csv", "out/bad/a.csv"]);
+}
+
+#[test]
+fn a_json_number_passes_through_no_double_that_would_change_it() {
+    let factory = Factory::default();
+    let first = r#"{"d": 1234567890123456.78, "s": 7, "l": 9007199254740993, "drift": 9007199254740993, "x": 0.10000000000000001}"#;
+    factory.put("in.json", format!("{first}\n{}", r#"{"d": 1, "S": 1.5, "l": 2.0, "drift": 0.5, "x": 1}"#));
+    let script = format!(
+        "source(output(d as decimal(18,2), s as string, l as long), format: 'json', fileName: 'in.json', allowSchemaDrift: true) ~> in
+        in sink({TEXT}, partitionFileNames: ['out.csv']) ~> out"
+    );
+    factory.local_flow(&script, &["in", "out"]).run().succeeded();
+    assert_eq!(
+        factory.text("out.csv"),
+        "d,s,l,drift,x\n1234567890123456.78,7,9007199254740993,9007199254740993,0.1\n1.00,1.5,2,0.5,1.0\n"
+    );
+}

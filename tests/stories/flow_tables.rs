@@ -40,6 +40,12 @@ fn changes_rows_by_key(factory: &Factory, rows: impl Fn(&str) -> Value) {
         .run()
         .succeeded();
     assert_eq!(names("select name from t"), "only");
+    factory.flow(&clearing("truncate: true"), &STEPS).run().failed_with(&["'todo'"]);
+    assert_eq!(names("select name from t"), "only");
+    let twice = clearing("truncate: true, mapColumn(id, name)")
+        + "\nin sink(format: 'table', truncate: true, mapColumn(id, name = todo)) ~> too";
+    factory.flow(&twice, &[STEPS[0], STEPS[1], ("too", "dataset", "Out")]).run().succeeded();
+    assert_eq!(names("select name from t order by name"), "more only");
     factory.flow(&clearing("recreate: true"), &STEPS).run().succeeded();
     assert_eq!(names("select todo from t"), "more");
     // The table is emptied only once the flow has all its rows.
@@ -104,4 +110,23 @@ fn a_row_that_the_table_refuses_is_named_and_files_stay_unwritten() {
         .flow(&script, &[STEPS[0], STEPS[1], ("files", "linkedService", "Local")]);
     factory.run().failed_with(&["In 'out'", "row 2", "too long"]);
     assert_eq!((database.value("select count(*) from t").as_str(), factory.tree("").len()), ("4", 1));
+}
+
+#[test]
+fn the_table_generates_the_keys_that_a_sink_skips() {
+    let database = postgres::Database::with(
+        "create table t (id int generated always as identity, name text); insert into t (name) values ('old')",
+    );
+    let script = format!(
+        "{SOURCE}
+        in alterRow(updateIf(!isNull(id))) ~> marked
+        marked sink(format: 'table', updateable: true, keys: ['id'], skipKeyWrites: true, mapColumn(id, name)) ~> out"
+    );
+    database
+        .factory(&[("Out", "t")])
+        .put("in.csv", ",new,\n1,changed,\n")
+        .flow(&script, &STEPS)
+        .run()
+        .succeeded();
+    assert_eq!(database.sql("select * from t order by id"), json!([["1", "changed"], ["2", "new"]]));
 }

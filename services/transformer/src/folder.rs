@@ -15,6 +15,7 @@ use gristmill_flow_script::SinkPlan;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 
 use crate::engine::{Batches, failure};
+use crate::ledger::Ledger;
 use crate::table::Numbering;
 
 /// What Hive and Spark escape in the name of a folder `key=value`, less the letters beyond ASCII.
@@ -211,11 +212,17 @@ pub(crate) async fn stage(
 }
 
 impl Staged {
-    pub async fn commit(&self, context: &Context, delivery: &Delivery) -> Result<()> {
+    pub fn claim(&self, name: &str, ledger: &mut Ledger) -> Result<()> {
+        let FolderSink { store, folder, truncates, .. } = &*self.sink;
+        let paths = self.paths.iter().map(|path| join(folder.path(), path));
+        ledger.claim(name, *store, paths, truncates.then(|| folder.path()))
+    }
+
+    pub async fn commit(&self, context: &Context, delivery: &Delivery, ledger: &Ledger) -> Result<()> {
         // What a commit moves has been counted as it was written.
-        let (FolderSink { folder, names, truncates, .. }, context) =
+        let (FolderSink { store, folder, names, truncates, .. }, context) =
             (&*self.sink, &Context { meter: Arc::default(), ..context.clone() });
-        folder.commit(context, &self.receipt, truncates.then_some(&self.paths)).await?;
+        folder.commit(context, &self.receipt, truncates.then(|| ledger.written(*store).collect())).await?;
         if matches!(names, FileNames::Parts) { folder.mark_success(context, delivery).await } else { Ok(()) }
     }
 

@@ -7,6 +7,7 @@
 mod budget;
 mod engine;
 mod folder;
+mod ledger;
 mod run;
 mod source;
 mod spool;

@@ -23,6 +23,7 @@ use uuid::Uuid;
 use crate::budget::Budget;
 use crate::engine::{Engine, failure};
 use crate::folder::{self, Staged};
+use crate::ledger::Ledger;
 use crate::source;
 use crate::spool::bytes_of;
 use crate::table::Computed;
@@ -38,13 +39,17 @@ struct Run<'a> {
     engine: Engine,
     waiter: &'a Waiter,
     reading: Context,
-    /// By name, each with its number of rows and its files.
-    sources: BTreeMap<String, (FlowSource, u64, Vec<FileInfo>)>,
+    /// By name, each with its number of rows and the files that it is to move or delete.
+    sources: BTreeMap<String, (FlowSource, u64, Vec<Doomed>)>,
+    ledger: Ledger,
     steps: BTreeMap<String, Arc<AtomicU64>>,
     nulls: BTreeMap<(String, String), Arc<AtomicU64>>,
     metrics: Map<String, Value>,
     output: Map<String, Value>,
 }
+
+/// A file, and the path to which it moves.
+type Doomed = (FileInfo, Option<String>);
 
 /// A sink that has its rows, and has changed nothing yet.
 struct Ready {
@@ -68,10 +73,11 @@ pub(crate) fn run(
     budget: &Budget,
     waiter: &Waiter,
 ) -> Result<Value> {
-    let (sources, steps, nulls, metrics, output) = Default::default();
+    let (ledger, sources, steps, nulls, metrics, output) = Default::default();
     let (engine, reading) = (Engine::new(budget)?, assignment.context(Side::Source, None));
     let instance = step.instance.parse().unwrap_or_default();
     let mut run = Run {
+        ledger,
         settings,
         assignment,
         instance,
@@ -149,7 +155,7 @@ impl Run<'_> {
         })
     }
 
-    /// Tables come first, since only they can still refuse rows.
+    /// Tables come first, since only they can still refuse rows, and among them those that are cleared.
     fn group(&mut self, binder: &mut Binder, sinks: &[String]) -> Result<()> {
         let (mut ready, mut failure) = (Vec::new(), None);
         let continues = self.settings.continues_on_error;
@@ -163,7 +169,17 @@ impl Run<'_> {
                 );
             }
         }
-        ready.sort_by_key(|sink| matches!(sink.rows, Pending::Files(_)));
+        ready.sort_by_key(
+            |sink| if let Pending::Table(rows) = &sink.rows { u8::from(!rows.clears()) } else { 2 },
+        );
+        self.ledger.begin_group();
+        let clash = ready.iter().find_map(|sink| match &sink.rows {
+            Pending::Files(staged) => staged.claim(&sink.name, &mut self.ledger).err(),
+            Pending::Table(_) => None,
+        });
+        let has_clash = clash.is_some();
+        let goes_on = |failure: &Option<Error>| !has_clash && goes_on(failure);
+        failure = failure.or(clash);
         if !ready.is_empty() && goes_on(&failure) {
             failure = self.permit_change().err().or(failure);
         }
@@ -219,10 +235,12 @@ impl Run<'_> {
     fn publish(&mut self, sink: &Ready) -> Result<()> {
         let started = Instant::now();
         match &sink.rows {
-            Pending::Table(rows) => self.waiter.wait(rows.write(&sink.context, &sink.delivery))?,
+            Pending::Table(rows) => {
+                self.waiter.wait(rows.write(&sink.context, &sink.delivery, &mut self.ledger))?
+            }
             Pending::Files(staged) => {
                 self.assignment.shield.raise();
-                self.waiter.finish(staged.commit(&sink.context, &sink.delivery))?;
+                self.waiter.finish(staged.commit(&sink.context, &sink.delivery, &self.ledger))?;
             }
         }
         self.note(&sink.name, &sink.sources, sink.context.meter.counts().rows, sink.took + started.elapsed());
@@ -238,19 +256,41 @@ impl Run<'_> {
         self.metrics.extend((rows > 0).then(|| (sink.to_owned(), metrics)));
     }
 
-    /// Moves or deletes the files that were read. It is not cancelled, since another run would read the rest again.
+    /// Those of a source's files that it is to move or delete.
+    fn doom(&mut self, name: &str, source: &FlowSource, read: Vec<FileInfo>) -> Vec<Doomed> {
+        let Origin::Files { files, afterwards: Some(afterwards), .. } = &source.origin else {
+            return Vec::new();
+        };
+        let doom = |file: FileInfo| {
+            let to = if let Afterwards::Move(folders) = afterwards {
+                files.moved_path(&file, folders)
+            } else {
+                None
+            };
+            if let (Afterwards::Move([from, _]), None) = (afterwards, &to) {
+                self.reading.meter.warn(format!(
+                    "'{}' stays, since 'moveFiles' moves only what is below '{from}' to another folder.",
+                    file.path
+                ));
+                return None;
+            }
+            self.ledger.doom(name, source.store, &file.path, to.clone()).then_some((file, to))
+        };
+        read.into_iter().filter_map(doom).collect()
+    }
+
+    /// It is not cancelled, since another run would read the rest of the files again.
     fn clear_sources(&self) -> Result<()> {
         let context = &Context { meter: Arc::default(), ..self.reading.clone() };
-        for (name, (source, _, read)) in &self.sources {
-            let Origin::Files { files, afterwards: Some(afterwards), .. } = &source.origin else { continue };
+        for (name, (source, _, doomed)) in self.sources.iter().filter(|(_, (.., doomed))| !doomed.is_empty())
+        {
+            let Origin::Files { files, .. } = &source.origin else { continue };
             self.permit_change()?;
             self.assignment.shield.raise();
-            for file in read {
-                let cleared = match afterwards {
-                    Afterwards::Delete => self.waiter.finish(files.delete(context, file)),
-                    Afterwards::Move(folders) => {
-                        self.waiter.finish(files.relocate(context, &self.delivery(name), file, folders))
-                    }
+            for (file, to) in doomed {
+                let cleared = match to {
+                    None => self.waiter.finish(files.delete(context, file)),
+                    Some(to) => self.waiter.finish(files.relocate(context, &self.delivery(name), file, to)),
                 };
                 cleared.map_err(|error| in_step(name, error.on(Side::Source)))?;
             }
@@ -290,9 +330,13 @@ impl Environment for Run<'_> {
                 None => Ok(read),
             }
         });
-        let read = read.map_err(|error| script::Error::caused_by(error.on(Side::Source)))?;
+        // The readers' remedies name a Copy's settings.
+        let in_own_words =
+            |error: Error| Error { message: error.message.replace("skipLineCount", "skipLines"), ..error };
+        let read = read.map_err(|error| script::Error::caused_by(in_own_words(error).on(Side::Source)))?;
         self.rows_of(&endpoint.name).store(read.rows, Relaxed);
-        self.sources.insert(endpoint.name.clone(), (source, read.rows, read.files));
+        let doomed = self.doom(&endpoint.name, &source, read.files);
+        self.sources.insert(endpoint.name.clone(), (source, read.rows, doomed));
         Ok(read.table)
     }
 

@@ -10,6 +10,7 @@ use datafusion::arrow::datatypes::{DataType, Field};
 use futures::TryStreamExt;
 use gristmill_activities::execute_data_flow::{FlowSource, Origin};
 use gristmill_connector_api::{Context, Error, Piece, Pieces, Result};
+use gristmill_definitions::same_name;
 use gristmill_files::store::FileInfo;
 use gristmill_flow_functions::json::Shape;
 use gristmill_flow_functions::types;
@@ -76,6 +77,24 @@ pub(crate) async fn read(
     }
     let columns = reader.finish()?;
     Ok(Read { rows: reader.spool.rows(), table: reader.spool.into_table(columns), files: listed })
+}
+
+/// The type of JSON values, with text for each number that the projection will not take as a double.
+fn unrounded(found: &DataType, declared: &DataType) -> DataType {
+    match (found, declared) {
+        (DataType::List(item), DataType::List(own)) => {
+            types::list(unrounded(item.data_type(), own.data_type()))
+        }
+        (DataType::Struct(members), DataType::Struct(own)) => {
+            let member = |field: &Arc<Field>| match types::position(own, field.name()) {
+                Some(at) => types::field(field.name(), unrounded(field.data_type(), own[at].data_type())),
+                None => field.as_ref().clone(),
+            };
+            DataType::Struct(members.iter().map(member).collect())
+        }
+        (DataType::Float64, _) if !declared.is_floating() => DataType::Utf8,
+        _ => found.clone(),
+    }
 }
 
 impl Reader<'_> {
@@ -188,6 +207,12 @@ impl Reader<'_> {
             _ => Vec::new(),
         };
         columns.retain(|own| !self.positions.contains_key(&own.name().to_lowercase()));
+        for column in &mut columns {
+            let declared = self.endpoint.columns.iter().find(|own| same_name(own.name(), column.name()));
+            declared
+                .iter()
+                .for_each(|own| column.set_data_type(unrounded(column.data_type(), own.data_type())));
+        }
         columns.append(&mut self.columns);
         let found: std::collections::HashSet<_> =
             columns.iter().map(|own| own.name().trim().to_lowercase()).collect();

@@ -13,6 +13,7 @@ use gristmill_flow_script::{CHANGE, RowChange, SinkPlan};
 use gristmill_rows::{Origin, Rows, Unit};
 
 use crate::engine::failure;
+use crate::ledger::Ledger;
 use crate::spool::Spool;
 
 /// Numbers a sink's rows, so that an error can name one.
@@ -84,7 +85,7 @@ impl Computed {
                 )
             })
         };
-        let is_keyed = sink.changes.iter().any(|(change, _)| *change != RowChange::Insert);
+        let is_keyed = sink.skips_keys || sink.changes.iter().any(|(change, _)| *change != RowChange::Insert);
         let keys = sink.keys.iter().filter(|_| is_keyed).map(position).collect::<Result<_>>()?;
         let empty = RecordBatch::new_empty(plan.plan.schema().inner().clone())
             .project(&(0..plan.columns.len()).collect::<Vec<_>>());
@@ -97,7 +98,11 @@ impl Computed {
         })
     }
 
-    pub async fn write(&self, context: &Context, delivery: &Delivery) -> Result<()> {
+    pub fn clears(&self) -> bool {
+        self.sink.cleared.is_some()
+    }
+
+    pub async fn write(&self, context: &Context, delivery: &Delivery, ledger: &mut Ledger) -> Result<()> {
         let mut counts = [0; 4];
         for batch in self.rows.clone().batches() {
             let batch = batch?;
@@ -106,26 +111,34 @@ impl Computed {
                 .for_each(|change| counts[change as usize] += marked(&batch, change).true_count());
         }
         run_script(self.sink.before.as_ref(), "preSQLs", context).await?;
-        self.sink.table.prepare(context).await?;
-        self.sink
-            .table
-            .write(
+        // Without rows this makes a missing table, and finds a missing column before anything is cleared.
+        let match_columns = || {
+            self.sink.table.write(
                 context,
                 delivery,
                 stream::iter([Numbering::new(&self.name).rows(self.empty.clone())]).boxed(),
             )
-            .await?;
+        };
+        let clears = self.sink.cleared.as_ref().map(|(store, table)| ledger.may_clear(*store, table));
+        if clears == Some(true) && !self.sink.recreates {
+            match_columns().await?;
+        }
+        if clears != Some(false) {
+            self.sink.table.prepare(context).await?;
+        }
+        match_columns().await?;
         for (change, count) in RowChange::ALL.into_iter().zip(counts).filter(|(_, count)| *count > 0) {
             let Some((_, sink)) = self.sink.changes.iter().find(|(own, _)| *own == change) else {
                 let (name, change) = (&self.name, format!("{change:?}").to_lowercase());
                 context.meter.warn(format!("{count} row(s) were marked for {change}, which the sink '{name}' does not allow, and were left out."));
                 continue;
             };
-            let columns = if change == RowChange::Delete {
-                self.keys.clone()
-            } else {
-                (0..self.empty.num_columns()).collect()
+            let is_sent = |column: &usize| match change {
+                RowChange::Insert => !(self.sink.skips_keys && self.keys.contains(column)),
+                RowChange::Delete => self.keys.contains(column),
+                RowChange::Update | RowChange::Upsert => true,
             };
+            let columns: Vec<_> = (0..self.empty.num_columns()).filter(is_sent).collect();
             let mut numbering = Numbering::new(&self.name);
             let pieces = self.rows.clone().batches().map(move |batch| {
                 let batch = batch?;

@@ -4,6 +4,7 @@ use gristmill_expression::same_name;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, json};
 
+use crate::description::Hint;
 use crate::document::{Document, ResolvedDataset, ResolvedLinkedService, is_deferred};
 use crate::problem::Severity;
 use crate::resolver::Resolver;
@@ -111,7 +112,7 @@ impl Resolver<'_> {
                     reference.child("linkedServiceParameters").child(&own).child("linkedService");
                 let named = with_parameters(&self.evaluate(&store), parameters);
                 let owner = Document { value: json!({"linkedServiceName": named.value}), ..entry.clone() };
-                step.linked_service = self.store_of(&owner, "");
+                step.linked_service = self.store_like(&owner, Hint::Files);
             } else {
                 continue;
             }

@@ -5,18 +5,19 @@ use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{
-    Context, Dataset, Delivery, FileHeader, Incoming, Piece, Receipt, Result, Sink,
+    Context, Dataset, Delivery, ErrorKind, FileHeader, Incoming, Piece, Receipt, Result, Sink,
 };
 use gristmill_definitions::Properties;
 
 use super::location::Location;
-use super::path::below;
 use super::sink::{FileSink, Naming};
 use super::store::{Entry, StoreSettings, is_not_found};
 
 pub struct FlowFolder {
     store: Arc<dyn StoreSettings>,
     files: FileSink,
+    /// False for a store's root, and where a `folderPath` has come out empty.
+    pub has_folder: bool,
 }
 
 impl FlowFolder {
@@ -29,11 +30,18 @@ impl FlowFolder {
         from_container: bool,
     ) -> Option<Self> {
         let mut files = FileSink::from_settings(store.clone(), dataset, settings, incoming)?;
+        let Location { container, properties, .. } = Location::of(dataset);
+        let is_deferred = ["folderPath", "container", "fileSystem", "bucketName"]
+            .iter()
+            .any(|key| properties.is_deferred(key));
+        let is_blank = properties.keys().iter().any(|key| key.eq_ignore_ascii_case("folderPath"))
+            && files.folder == container;
+        let has_folder = is_deferred || !(files.folder.is_empty() || is_blank);
         (files.naming, files.spools) = (Naming::AsGiven, false);
         if from_container {
-            files.folder = Location::of(dataset).container;
+            files.folder = container;
         }
-        Some(Self { store, files })
+        Some(Self { store, files, has_folder })
     }
 
     /// It stages the rows between each `FileStart` and its `FileEnd` under that path.
@@ -46,31 +54,31 @@ impl FlowFolder {
         self.files.format.extension().replace(".txt", ".csv")
     }
 
-    /// Publishes what is staged. With `only`, the folder then has just the files of those paths.
-    pub async fn commit(
-        &self,
-        context: &Context,
-        receipt: &Receipt,
-        only: Option<&HashSet<String>>,
-    ) -> Result<()> {
+    /// From the store's root.
+    pub fn path(&self) -> &str {
+        &self.files.folder
+    }
+
+    /// Publishes what is staged. With `kept`, it then deletes all other files below the folder. It lists
+    /// those first, so that two runs at once cannot each delete what the other has published.
+    pub async fn commit(&self, context: &Context, receipt: &Receipt, kept: Option<Vec<&str>>) -> Result<()> {
+        let (store, names) = (self.store.connect(context).await?, self.store.traits().names);
+        let mut entries = Vec::new();
+        if kept.is_some() {
+            let listed = store.list(self.path(), "", true).try_collect().await;
+            entries =
+                listed.or_else(|error| if is_not_found(&error) { Ok(Vec::new()) } else { Err(error) })?;
+        }
         self.files.commit(context, std::slice::from_ref(receipt)).await?;
-        let Some(only) = only else { return Ok(()) };
-        let (store, folder) = (self.store.connect(context).await?, &self.files.folder);
         // A store may take another letter case for the same name.
-        let names = self.store.traits().names;
-        let kept: HashSet<_> = only.iter().map(|path| names.key(path)).collect();
-        let entries: Vec<_> = match store.list(folder, "", true).try_collect().await {
-            Err(error) if is_not_found(&error) => return Ok(()),
-            entries => entries?,
-        };
+        let kept: HashSet<_> = kept.into_iter().flatten().map(|path| names.key(path)).collect();
         for entry in entries {
             if let Entry::File(file) = entry
-                && below(folder, &file.path).is_some_and(|path| !kept.contains(&names.key(path)))
+                && !kept.contains(&names.key(&file.path))
             {
-                store
-                    .delete(&file)
-                    .await
-                    .or_else(|error| if is_not_found(&error) { Ok(()) } else { Err(error) })?;
+                store.delete(&file).await.or_else(|error| {
+                    if is_not_found(&error) || error.kind == ErrorKind::Changed { Ok(()) } else { Err(error) }
+                })?;
             }
         }
         Ok(())

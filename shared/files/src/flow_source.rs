@@ -152,27 +152,23 @@ impl FlowFiles {
         }
     }
 
-    /// Puts the folder `to` in the place of `from` in the file's path. Both start at the container.
+    /// The file's path with the folder `to` in the place of `from`, if it is below that. Both start at the container.
+    pub fn moved_path(&self, file: &FileInfo, [from, to]: &[String; 2]) -> Option<String> {
+        let [from, to] = [from, to].map(|folder| join(&self.container, &tidy(folder)));
+        below(&from, &file.path).filter(|_| from != to).map(|rest| join(&to, rest))
+    }
+
+    /// It replaces any file at `to`.
     pub async fn relocate(
         &self,
         context: &Context,
         delivery: &Delivery,
         file: &FileInfo,
-        [from, to]: &[String; 2],
+        to: &str,
     ) -> Result<()> {
-        let [from, to] = [from, to].map(|folder| join(&self.container, &tidy(folder)));
-        let Some(path) = below(&from, &file.path).filter(|_| from != to).map(str::to_owned) else {
-            context.meter.warn(format!(
-                "'{}' was not moved, since 'moveFiles' does not lead away from its folder.",
-                file.path
-            ));
-            return Ok(());
-        };
-        let (store, origin, sink) = (
-            self.store.connect(context).await?,
-            file.path.clone(),
-            FileSink::of_bytes(self.store.clone(), to),
-        );
+        let (store, origin, (folder, name)) =
+            (self.store.connect(context).await?, file.path.clone(), split(to));
+        let (sink, path) = (FileSink::of_bytes(self.store.clone(), folder.to_owned()), name.to_owned());
         let bytes = produce(|output| async move {
             let mut content = store.stream(&origin).await?.content;
             while let Some(bytes) = content.try_next().await? {

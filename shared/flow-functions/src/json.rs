@@ -100,14 +100,24 @@ fn of_field(values: &[Option<&Value>], field: &Field) -> Outcome {
     }
 }
 
-/// The type of the values so far. Where they differ in more than their digits, it is a string.
+/// A program writes a double with its fewest digits, or with seventeen.
+fn outgrows_a_double(number: &str) -> bool {
+    let exact = |text: &str| text.parse::<bigdecimal::BigDecimal>().ok();
+    let is_spelling = |double: f64| {
+        [format!("{double:e}"), format!("{double:.16e}")].iter().any(|own| exact(own) == exact(number))
+    };
+    number.len() > 15 && !number.parse().is_ok_and(is_spelling)
+}
+
+/// The type of the values so far. It is a string where they differ in more than their digits, or no number holds them all.
 #[derive(Default)]
 pub enum Shape {
     #[default]
     Unknown,
-    Plain(DataType),
+    /// With whether a double would lose digits of some value.
+    Plain(DataType, bool),
     List(Box<Shape>),
-    /// The members in their order, and their positions.
+    /// The members in their order, and their positions by their names in lower case.
     Object(Vec<(String, Shape)>, HashMap<String, usize>),
 }
 
@@ -118,22 +128,23 @@ impl Shape {
             (Self::List(item), Value::Array(items)) => items.iter().for_each(|own| item.add(own)),
             (Self::Object(members, positions), Value::Object(object)) => {
                 for (name, own) in object {
-                    if !positions.contains_key(name) {
-                        positions.insert(name.clone(), members.len());
+                    let position = *positions.entry(name.to_lowercase()).or_insert_with(|| {
                         members.push((name.clone(), Self::Unknown));
-                    }
-                    members[positions[name]].1.add(own);
+                        members.len() - 1
+                    });
+                    members[position].1.add(own);
                 }
             }
             (Self::Unknown, _) => {
                 *self = match value {
                     Value::Array(_) => Self::List(Box::default()),
                     Value::Object(_) => Self::Object(Vec::new(), HashMap::new()),
-                    _ => Self::Plain(Null),
+                    _ => Self::Plain(Null, false),
                 };
                 self.add(value);
             }
-            (Self::Plain(kind), _) => {
+            (Self::Plain(kind, is_long), _) => {
+                *is_long |= value.as_number().is_some_and(|number| outgrows_a_double(number.as_str()));
                 let own = match value {
                     Value::Bool(_) => Boolean,
                     Value::Number(number) if number.is_i64() => Int64,
@@ -145,13 +156,14 @@ impl Shape {
                 };
                 *kind = types::common(kind, &own).unwrap_or(Utf8);
             }
-            _ => *self = Self::Plain(Utf8),
+            _ => *self = Self::Plain(Utf8, false),
         }
     }
 
     pub fn kind(&self) -> DataType {
         match self {
-            Self::Plain(kind) => kind.clone(),
+            Self::Plain(Float64, true) => Utf8,
+            Self::Plain(kind, _) => kind.clone(),
             Self::List(item) => types::list(item.kind()),
             Self::Object(members, _) if !members.is_empty() => {
                 Struct(members.iter().map(|(name, shape)| types::field(name, shape.kind())).collect())

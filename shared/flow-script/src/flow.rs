@@ -113,6 +113,15 @@ impl Flow {
         outer: Option<Arc<Parameters>>,
     ) -> Result<()> {
         let mut script = parser::script(definition.file, definition.script)?;
+        for (given, _) in &definition.arguments {
+            let names = || script.parameters.iter().map(|own| own.name.as_str());
+            let unset =
+                names().filter(|own| !definition.arguments.iter().any(|(name, _)| same_name(name, own)));
+            // The editor leaves behind the values of parameters that have been removed.
+            if let Some(meant) = suggest(given, unset).filter(|_| !names().any(|own| same_name(own, given))) {
+                return Err(format!("The flow has no parameter '{given}'. Did you mean '{meant}'?").into());
+            }
+        }
         for parameter in &mut script.parameters {
             let origin = format!("the parameter '{}'", parameter.name);
             match definition.arguments.iter().find(|(name, _)| same_name(name, &parameter.name)) {

@@ -1,11 +1,12 @@
 //! What a source and a sink of a script share: their options, and their dataset.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use gristmill_connector_api::{Connector, Dataset};
-use gristmill_definitions::description::Capability;
+use gristmill_definitions::description::{Capability, Hint};
 use gristmill_definitions::{
-    Document, FlowStep, Inspection, Properties, ResolvedDataset, deferred, same_name,
+    Document, FlowStep, Inspection, Properties, ResolvedDataset, deferred, is_deferred, same_name,
 };
 use gristmill_files::store::StoreSettings;
 use gristmill_flow_script::Endpoint;
@@ -22,6 +23,17 @@ pub(super) struct Step<'a> {
     pub columns: Vec<&'a String>,
     /// Its entry in the flow's lists, if that names a store.
     pub entry: Option<&'a FlowStep>,
+}
+
+/// The same for linked services with the same settings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct StoreId(u64);
+
+impl StoreId {
+    pub(super) fn of(dataset: &ResolvedDataset) -> Self {
+        let settings = dataset.linked_service.type_properties.value.to_string();
+        Self(BuildHasherDefault::<DefaultHasher>::default().hash_one(settings))
+    }
 }
 
 /// The kinds of store that a flow reads and writes.
@@ -87,6 +99,12 @@ impl Step<'_> {
         let found = match self.entry {
             Some(FlowStep { dataset: Some(dataset), .. }) => Ok(Some(with_text_format(dataset))),
             Some(FlowStep { linked_service: Some(store), .. }) => {
+                let mut store = store.clone();
+                // A template leaves its linked service open, and only the script says of what kind it is.
+                if is_deferred(&store.type_properties.value) && ["table", "query"].contains(&format.as_str())
+                {
+                    store.kind = crate::registry().implied_by(Hint::Sql).unwrap_or_default().to_owned();
+                }
                 self.inline(options, &format, &store.kind).map(|(kind, settings)| {
                     let properties = self.made("dataset", json!({"typeProperties": settings}));
                     Some(ResolvedDataset {

@@ -10,7 +10,8 @@ mod rehearsal;
 mod sink;
 mod source;
 
-use gristmill_connector_api::{Result, checked};
+pub use endpoint::StoreId;
+use gristmill_connector_api::{Error, Result, checked};
 use gristmill_definitions::description::{ActivityDescription, Kind, Notes, Runs, Setting, Steps, WorkRules};
 use gristmill_definitions::{
     Document, FlowScript, Given, Inspection, Problem, Properties, ResolvedFlow, Resolver, Severity, Work,
@@ -18,6 +19,7 @@ use gristmill_definitions::{
 };
 use gristmill_flow_script::{Definition, Endpoint, Flow, SinkPlan};
 pub use options::{INLINE_OPTIONS, SINK_OPTIONS, SOURCE_OPTIONS};
+use serde_json::Value;
 pub use sink::{FileNames, FlowSink, FolderSink, TableSink};
 pub use source::{Afterwards, FlowSource, Origin};
 
@@ -50,7 +52,7 @@ const SETTINGS: &[Setting] = &[
     Setting::object(
         "cacheSinks",
         "What cache sinks put into the output.",
-        &[&[Setting::flag("firstRowOnly", false, "Gives only the first row of each.")]],
+        &[&[Setting::flag("firstRowOnly", false, "Gives only the first row of each cache.")]],
     ),
     Setting::flag("runConcurrently", false, "Sinks are written one after another.").ignored(),
     Setting::new("compute", Kind::Any, CLUSTER).ignored(),
@@ -108,6 +110,18 @@ fn definition(script: &FlowScript) -> Definition<'_> {
     }
 }
 
+/// A null would count as no option at all, so a path would widen to its whole folder.
+fn refuse_nulls(Endpoint { name, options, .. }: &Endpoint) -> Result<()> {
+    let is_null = |value: &Value| {
+        value.is_null() || value.as_array().is_some_and(|items| items.iter().any(Value::is_null))
+    };
+    let Some((option, _)) = options.iter().find(|(_, value)| is_null(value)) else { return Ok(()) };
+    let message = format!(
+        "The option '{option}' of '{name}' is null. If a parameter gives it, pass its text between single quotes."
+    );
+    Err(Error::user("DataFlowFailed", message))
+}
+
 impl FlowSettings {
     pub fn read(work: &Work) -> Result<Self> {
         registry::read(work, |reader| if let Reader::Flow(read) = reader { Some(*read) } else { None })
@@ -132,10 +146,12 @@ impl FlowSettings {
     }
 
     pub fn source(&self, source: &Endpoint) -> Result<FlowSource> {
+        refuse_nulls(source)?;
         checked(|inspection| FlowSource::inspect(&self.step(source, false), inspection))
     }
 
     pub fn sink(&self, sink: &SinkPlan) -> Result<FlowSink> {
+        refuse_nulls(&sink.endpoint)?;
         checked(|inspection| FlowSink::inspect(&self.step(&sink.endpoint, false), sink, inspection))
     }
 

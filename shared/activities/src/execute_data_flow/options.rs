@@ -11,19 +11,16 @@ const TEXTS: Kind = Kind::List(&Kind::Text);
 const SPARK: &str = "It concerns only Microsoft's cluster.";
 
 const COMMON: &[Setting] = &[
-    Setting::flag("allowSchemaDrift", false, "Takes the columns that the script does not declare too."),
-    Setting::flag("validateSchema", false, "Fails if a declared column is missing."),
     Setting::text("format", "delimited, json, parquet, table or query."),
-    Setting::text(
-        "store",
-        "The linked service decides the store. In a sink, 'cache' keeps the rows for expressions.",
-    ),
-    Setting::text("rowUrlColumn", "The column that has each row's file, from the container."),
     Setting::new("batchSize", Kind::Any, SPARK).ignored(),
     Setting::new("staged", Kind::Any, "Rows go straight to and from the store.").ignored(),
 ];
 
 const SOURCE: &[Setting] = &[
+    Setting::flag("allowSchemaDrift", false, "Takes the columns that output() does not declare too."),
+    Setting::flag("validateSchema", false, "Fails if a column of output() is missing."),
+    Setting::text("store", "The linked service decides the store.").ignored(),
+    Setting::text("rowUrlColumn", "A column to add, with each row's file from the container."),
     Setting::new(
         "wildcardPaths",
         TEXTS,
@@ -63,6 +60,10 @@ const SOURCE: &[Setting] = &[
 ];
 
 const SINK: &[Setting] = &[
+    Setting::flag("allowSchemaDrift", true, "Writes drifted columns too."),
+    Setting::flag("validateSchema", false, "Fails if a column of input() is missing."),
+    Setting::text("store", "With 'cache', the rows are kept for expressions, and not written."),
+    Setting::text("rowUrlColumn", "The column that names each row's file, from the container."),
     Setting::new(
         "saveOrder",
         Kind::Integer(0, i64::MAX),
@@ -74,7 +75,11 @@ const SINK: &[Setting] = &[
     Setting::text("filePattern", "The name of the file, with [n] for its number."),
     Setting::text("rowFolderUrlColumn", "The column that has each row's folder, from the container."),
     Setting::flag("quoteAll", false, "Quotes every value of a text file."),
-    Setting::flag("truncate", false, "Leaves only the new files in the folder, or empties the table first."),
+    Setting::flag(
+        "truncate",
+        false,
+        "Deletes all older files in the folder and below it, or empties the table first.",
+    ),
     Setting::flag("recreate", false, "Drops the table first."),
     Setting::flag("insertable", true, "Inserts the rows that are marked for it, or not marked."),
     Setting::flag("updateable", false, "Updates the rows that are marked for it."),
@@ -85,7 +90,11 @@ const SINK: &[Setting] = &[
     Setting::new("postSQLs", TEXTS, "Statements that run after it."),
     Setting::flag("output", false, "Puts the rows of a cache into the activity's output."),
     Setting::text("errorHandlingOption", "It must be stopOnFirstError."),
-    Setting::flag("skipKeyWrites", false, "It is not supported, so it must be false."),
+    Setting::flag(
+        "skipKeyWrites",
+        false,
+        "Inserts rows without their keys, for the table to generate. It cannot go with upserts.",
+    ),
     Setting::flag("outputRejectedData", false, "It is not supported, so it must be false."),
     Setting::flag("outputAssertFailedRows", false, "It is not supported, so it must be false."),
     Setting::new("preCommands", TEXTS, "File commands are not supported, so it must be empty."),

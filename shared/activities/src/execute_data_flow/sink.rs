@@ -11,7 +11,7 @@ use gristmill_flow_script::{CHANGE, PART, RowChange, SinkPlan};
 use gristmill_rows::{Conversion, Layout, RowShape};
 use serde_json::{Value, json};
 
-use super::endpoint::{Step, Store, is_text, open, refuse_flags};
+use super::endpoint::{Step, Store, StoreId, is_text, open, refuse_flags};
 use super::options::{INLINE_OPTIONS, SINK_OPTIONS};
 
 pub enum FlowSink {
@@ -21,6 +21,7 @@ pub enum FlowSink {
 }
 
 pub struct FolderSink {
+    pub store: StoreId,
     pub folder: FlowFolder,
     pub names: FileNames,
     pub truncates: bool,
@@ -40,11 +41,16 @@ pub enum FileNames {
 }
 
 pub struct TableSink {
+    /// Its store and its name, if it is to be cleared.
+    pub cleared: Option<(StoreId, String)>,
+    pub recreates: bool,
     /// Its preparation clears the table, and a batch without rows creates it.
     pub table: Arc<dyn Sink>,
     /// For each change that is allowed, in the order in which they are made.
     pub changes: Vec<(RowChange, Arc<dyn Sink>)>,
     pub keys: Vec<String>,
+    /// Whether an insert leaves the keys to the table.
+    pub skips_keys: bool,
     pub before: Option<Arc<dyn Command>>,
     pub after: Option<Arc<dyn Command>>,
 }
@@ -134,7 +140,7 @@ impl FlowSink {
             options.accept(&["format", "keys"]);
             return Some(Self::Cache { is_in_output: options.is_on("output") });
         }
-        refuse_flags(&options, &["skipKeyWrites", "outputRejectedData", "outputAssertFailedRows"]);
+        refuse_flags(&options, &["outputRejectedData", "outputAssertFailedRows"]);
         for key in ["preCommands", "postCommands"].into_iter().filter(|key| !options.texts(key).is_empty()) {
             options.unsupported(
                 key,
@@ -150,7 +156,7 @@ impl FlowSink {
         let resolved = with_line_feeds(step.dataset(&options)?);
         let (connector, dataset, store) = open(inspection, &resolved, &options)?;
         let Store::Files(store) = store else {
-            return TableSink::inspect(step, plan, (connector, &dataset), &options, inspection)
+            return TableSink::inspect(step, plan, (connector, &dataset, &resolved), &options, inspection)
                 .map(Self::Table);
         };
         // Marks mean nothing to files.
@@ -182,7 +188,16 @@ impl FlowSink {
             Some(Takes::Rows(_) | Takes::Text) => {}
         }
         let folder = FlowFolder::from_settings(store, &dataset, &settings, &incoming, from_container)?;
-        Some(Self::Folder(Box::new(FolderSink { folder, names, truncates, is_text: is_text(&resolved) })))
+        if truncates && !from_container && !folder.has_folder {
+            options.invalid("truncate", "The sink's folder is empty, so this would delete every file in its store or container. Name a folder.");
+        }
+        Some(Self::Folder(Box::new(FolderSink {
+            store: StoreId::of(&resolved),
+            folder,
+            names,
+            truncates,
+            is_text: is_text(&resolved),
+        })))
     }
 }
 
@@ -190,7 +205,7 @@ impl TableSink {
     fn inspect(
         step: &Step,
         plan: &SinkPlan,
-        (connector, dataset): (&Connector, &Dataset),
+        (connector, dataset, resolved): (&Connector, &Dataset, &ResolvedDataset),
         options: &Properties,
         inspection: &Inspection,
     ) -> Option<Self> {
@@ -203,6 +218,13 @@ impl TableSink {
             } else if !is_marked && !options.is_on("insertable") {
                 options.invalid(option, "No row is marked for it. Put an alterRow before the sink.");
             }
+        }
+        let skips_keys = options.is_on("skipKeyWrites");
+        if skips_keys && options.is_on("upsertable") {
+            options.unsupported(
+                "skipKeyWrites",
+                "An upsert writes its keys. Mark each row for insert or for update instead.",
+            );
         }
         let open = |settings: Value, rules| {
             let settings = step.made("sink", settings);
@@ -239,9 +261,17 @@ impl TableSink {
             Some((change, open(settings, TableRules { by_key, clearing: None })?))
         };
         Some(Self {
+            cleared: clearing.map(|_| {
+                (
+                    StoreId::of(resolved),
+                    resolved.properties.value["typeProperties"].to_string().to_lowercase(),
+                )
+            }),
+            recreates: clearing == Some(Clearing::Drop),
             table,
             changes: allowed.into_iter().map(change).collect::<Option<_>>()?,
             keys,
+            skips_keys,
             before,
             after,
         })

@@ -7,7 +7,7 @@ use gristmill_definitions::{Inspection, Properties};
 use gristmill_files::FlowFiles;
 use serde_json::json;
 
-use super::endpoint::{Step, Store, is_text, open, refuse_flags, renamed};
+use super::endpoint::{Step, Store, StoreId, is_text, open, refuse_flags, renamed};
 use super::options::{INLINE_OPTIONS, SOURCE_OPTIONS};
 use crate::dataset::open_source;
 
@@ -24,6 +24,7 @@ const OF_BINDER: &[&str] = &[
 ];
 
 pub struct FlowSource {
+    pub store: StoreId,
     pub origin: Origin,
     /// Delimited text, in which an empty field is null.
     pub is_text: bool,
@@ -116,6 +117,7 @@ impl FlowSource {
             return None;
         };
         Some(Self {
+            store: StoreId::of(&resolved),
             origin,
             is_text: is_text(&resolved),
             has_names: rows.named_columns,
