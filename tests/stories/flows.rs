@@ -115,6 +115,8 @@ fn any_step_is_previewed_and_an_expression_evaluated() {
             factory.call(&["preview", ".", "Flow", "--step", step, "-p", "by=5", "-n", "2"]).exited(0);
         assert_eq!((shown.json, factory.tree("").len()), (json!([{"n": 1, "m": 5}, {"n": 2, "m": 10}]), 1));
     }
+    let shown = factory.put("in.csv", "one\n").call(&["preview", ".", "Flow", "--step", "in"]).exited(0);
+    assert!(shown.stderr.contains("1 value(s) of 'n'"), "{}", shown.stderr);
     factory.call(&["preview", ".", "Flow", "--step", "mor"]).refused_with(&["Did you mean 'more'"]);
     assert_eq!(factory.call(&["eval", "--flow", "toDate('2024-02-28') + 2"]).json, "2024-03-01");
 }

@@ -1,36 +1,32 @@
 //! One run of a flow: its groups of sinks, each computed and staged whole before any of it is published.
 
+mod afterwards;
+mod environment;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use datafusion::arrow::array::{Array, RecordBatch, StructArray};
-use datafusion::arrow::compute::concat_batches;
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
-use futures::TryStreamExt;
-use gristmill_activities::execute_data_flow::{Afterwards, FlowSettings, FlowSink, FlowSource, Origin};
+use datafusion::arrow::array::{Array, StructArray};
+use datafusion::logical_expr::LogicalPlanBuilder;
+use gristmill_activities::execute_data_flow::{FlowSettings, FlowSink, FlowSource};
 use gristmill_connector_api::output::check_output_size;
 use gristmill_connector_api::{Context, Delivery, Error, ErrorKind, Rejects, Result, Side};
-use gristmill_files::store::FileInfo;
 use gristmill_flow_functions::json::value_at;
-use gristmill_flow_script::{self as script, Binder, Endpoint, Environment, Table};
+use gristmill_flow_script::{self as script, Binder, Environment};
 use gristmill_proto::v1::FlowStep;
 use gristmill_worker::Assignment;
 use serde_json::{Map, Value, json};
 use uuid::Uuid;
 
+use self::afterwards::Doomed;
 use crate::budget::Budget;
 use crate::engine::{Engine, failure};
 use crate::folder::{self, Staged};
 use crate::ledger::Ledger;
-use crate::source;
-use crate::spool::bytes_of;
 use crate::table::Computed;
 use crate::waiter::Waiter;
-
-/// Of a cache sink, or of a pivot's values.
-const LARGEST_CACHE: usize = 256 << 20;
 
 struct Run<'a> {
     settings: &'a FlowSettings,
@@ -47,9 +43,6 @@ struct Run<'a> {
     metrics: Map<String, Value>,
     output: Map<String, Value>,
 }
-
-/// A file, and the path to which it moves.
-type Doomed = (FileInfo, Option<String>);
 
 /// A sink that has its rows, and has changed nothing yet.
 struct Ready {
@@ -144,6 +137,7 @@ impl Run<'_> {
         let rows = self
             .collect(plan)
             .map_err(|error| self.explain(script::Error { step: Some(step.to_owned()), ..error }))?;
+        self.report_nulls();
         Ok(json!({"value": as_json(&rows.into(), usize::MAX, "The preview")?}))
     }
 
@@ -256,52 +250,8 @@ impl Run<'_> {
         self.metrics.extend((rows > 0).then(|| (sink.to_owned(), metrics)));
     }
 
-    /// Those of a source's files that it is to move or delete.
-    fn doom(&mut self, name: &str, source: &FlowSource, read: Vec<FileInfo>) -> Vec<Doomed> {
-        let Origin::Files { files, afterwards: Some(afterwards), .. } = &source.origin else {
-            return Vec::new();
-        };
-        let doom = |file: FileInfo| {
-            let to = if let Afterwards::Move(folders) = afterwards {
-                files.moved_path(&file, folders)
-            } else {
-                None
-            };
-            if let (Afterwards::Move([from, _]), None) = (afterwards, &to) {
-                self.reading.meter.warn(format!(
-                    "'{}' stays, since 'moveFiles' moves only what is below '{from}' to another folder.",
-                    file.path
-                ));
-                return None;
-            }
-            self.ledger.doom(name, source.store, &file.path, to.clone()).then_some((file, to))
-        };
-        read.into_iter().filter_map(doom).collect()
-    }
-
-    /// It is not cancelled, since another run would read the rest of the files again.
-    fn clear_sources(&self) -> Result<()> {
-        let context = &Context { meter: Arc::default(), ..self.reading.clone() };
-        for (name, (source, _, doomed)) in self.sources.iter().filter(|(_, (.., doomed))| !doomed.is_empty())
-        {
-            let Origin::Files { files, .. } = &source.origin else { continue };
-            self.permit_change()?;
-            self.assignment.shield.raise();
-            for (file, to) in doomed {
-                let cleared = match to {
-                    None => self.waiter.finish(files.delete(context, file)),
-                    Some(to) => self.waiter.finish(files.relocate(context, &self.delivery(name), file, to)),
-                };
-                cleared.map_err(|error| in_step(name, error.on(Side::Source)))?;
-            }
-        }
-        context.meter.warnings().into_iter().for_each(|warning| self.reading.meter.warn(warning));
-        Ok(())
-    }
-
-    fn status(self) -> Result<Value> {
-        let steps: Map<_, _> =
-            self.steps.into_iter().map(|(name, rows)| (name, rows.load(Relaxed).into())).collect();
+    /// Counts the values that have become null, and warns of them.
+    fn report_nulls(&self) -> Value {
         let mut nulls = json!({});
         for ((source, column), count) in
             self.nulls.iter().map(|(key, count)| (key, count.load(Relaxed))).filter(|(_, count)| *count > 0)
@@ -311,69 +261,14 @@ impl Run<'_> {
                 "{count} value(s) of '{column}' in '{source}' could not be converted, and became null."
             ));
         }
+        nulls
+    }
+
+    fn status(self) -> Result<Value> {
+        let nulls = self.report_nulls();
+        let steps: Map<_, _> =
+            self.steps.into_iter().map(|(name, rows)| (name, rows.load(Relaxed).into())).collect();
         let output = json!({"runStatus": {"metrics": self.metrics, "output": self.output, "rowsOfSteps": steps, "nulledValues": nulls}});
         check_output_size(output.to_string().len(), "The data flow's output").map(|()| output)
-    }
-}
-
-impl Environment for Run<'_> {
-    fn source(&mut self, endpoint: &Endpoint) -> script::Result<Table> {
-        let source = self.settings.source(endpoint).map_err(script::Error::caused_by)?;
-        let read = self.waiter.wait(async {
-            let read = source::read(&source, endpoint, &self.reading, self.engine.spool()).await?;
-            // A query that changes data is refused, since its rows are safe only much later.
-            match self.reading.pending_commit.take() {
-                Some(_) => Err(Error::user(
-                    "DataFlowFailed",
-                    "The source's query changes data, so it was undone. Use a Script activity for that.",
-                )),
-                None => Ok(read),
-            }
-        });
-        // The readers' remedies name a Copy's settings.
-        let in_own_words =
-            |error: Error| Error { message: error.message.replace("skipLineCount", "skipLines"), ..error };
-        let read = read.map_err(|error| script::Error::caused_by(in_own_words(error).on(Side::Source)))?;
-        self.rows_of(&endpoint.name).store(read.rows, Relaxed);
-        let doomed = self.doom(&endpoint.name, &source, read.files);
-        self.sources.insert(endpoint.name.clone(), (source, read.rows, doomed));
-        Ok(read.table)
-    }
-
-    fn keep(&mut self, plan: LogicalPlan) -> script::Result<Table> {
-        let spool = self.waiter.wait(self.engine.keep(&plan)).map_err(script::Error::caused_by)?;
-        Ok(spool
-            .into_table(plan.schema().fields().iter().map(|own| own.as_ref().clone().with_nullable(true))))
-    }
-
-    fn collect(&mut self, plan: LogicalPlan) -> script::Result<RecordBatch> {
-        let collecting = async {
-            let (mut batches, mut all, mut bytes) = (self.engine.run(&plan).await?, Vec::new(), 0);
-            while let Some(batch) = batches.try_next().await? {
-                bytes += bytes_of(&batch);
-                if bytes > LARGEST_CACHE {
-                    return Err(Error::user(
-                        "OutOfMemory",
-                        format!("A cache holds at most {} MiB. Use a lookup or a join.", LARGEST_CACHE >> 20),
-                    ));
-                }
-                all.push(batch);
-            }
-            concat_batches(&all.first().map_or(plan.schema().inner().clone(), RecordBatch::schema), &all)
-                .map_err(failure)
-        };
-        self.waiter.wait(collecting).map_err(script::Error::caused_by)
-    }
-
-    fn call(&mut self, _: &Endpoint, _: LogicalPlan) -> script::Result<Table> {
-        Err(script::Error::unsupported("Gristmill does not run external calls. Use a Web activity."))
-    }
-
-    fn rows_of(&mut self, step: &str) -> Arc<AtomicU64> {
-        self.steps.entry(step.to_owned()).or_default().clone()
-    }
-
-    fn nulls_of(&mut self, source: &str, column: &str) -> Arc<AtomicU64> {
-        self.nulls.entry((source.to_owned(), column.to_owned())).or_default().clone()
     }
 }
