@@ -67,7 +67,7 @@ lookup:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
 
-# Runs data flows. Keep its limit at twice GRISTMILL_FLOW_MEMORY_MIB, which is 1024 unless `env` sets it.
+# Runs data flows. Raise its limit with GRISTMILL_FLOW_MEMORY_MIB, which is 1024 unless `env` sets it.
 transformer:
   enabled: true
   replicas: 1
