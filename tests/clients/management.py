@@ -172,7 +172,12 @@ def keeps_resources() -> None:
     adf.datasets.create_or_update(*F, "Bare", adf.datasets.get(*F, "Bare"))
     assert adf.datasets.get(*F, "Bare").properties.schema_type_properties_schema is None
     refused(404, "no 'Gone'", lambda: adf.pipelines.get(*F, "Gone"))
-    refused(400, "does not serve", lambda: adf.data_flows.get(*F, "Flow"))
+    refused(400, "does not serve", lambda: adf.managed_virtual_networks.get(*F, "default"))
+    lines = ["source() ~> rows", "rows sink() ~> out"]
+    flow = {"type": "MappingDataFlow", "typeProperties": {"scriptLines": lines}}
+    adf.data_flows.create_or_update(*F, "Flow", {"properties": flow})
+    assert adf.data_flows.get(*F, "Flow").properties.script_lines == lines
+    adf.data_flows.delete(*F, "Flow")
     refused(400, "A name starts", lambda: put_pipeline("a\tb", []))
     refused(401, "token", lambda: connect("wrong").factories.get(*F))
     viewer = connect(VIEWER)

@@ -200,7 +200,7 @@ fn the_chart_installs_under_restricted_pod_security_and_its_services_copy() {
         &["install", "office", CHART, "--values", &format!("{CHART}/values-agent.yaml"), "--set", agent],
     );
     cluster.start_pod("office-gristmill-agent");
-    assert_eq!(client.await_nodes(4)[1]["nodes"][0]["name"], "office-gristmill-agent-6");
+    assert_eq!(client.await_nodes(5)[1]["nodes"][0]["name"], "office-gristmill-agent-7");
     cluster.call(
         "helm",
         &["upgrade", "gristmill", CHART, "--set", "tls.plaintext=true,controlPlane.retentionDays=30"],
