@@ -10,6 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_activities::execute_data_flow::{FileNames, FolderSink};
 use gristmill_connector_api::{Context, Delivery, Error, FileHeader, Piece, Receipt, Result};
 use gristmill_files::path::{join, tidy};
+use gristmill_files::source::NULL_PARTITION;
 use gristmill_flow_functions::cast;
 use gristmill_flow_script::SinkPlan;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
@@ -34,7 +35,6 @@ const ESCAPED: &AsciiSet = &CONTROLS
     .add(b'[')
     .add(b']')
     .add(b'^');
-const NULL_KEY: &str = "__HIVE_DEFAULT_PARTITION__";
 const MOST_FILES: usize = 100_000;
 
 /// A sink's files, which no reader sees yet.
@@ -82,7 +82,7 @@ impl Cutter {
         let path = match &self.sink.names {
             FileNames::Parts => {
                 let folder = |(key, value): (&String, &Option<&str>)| {
-                    format!("{}={}/", escaped(key), value.map_or(NULL_KEY.to_owned(), escaped))
+                    format!("{}={}/", escaped(key), value.map_or(NULL_PARTITION.to_owned(), escaped))
                 };
                 return Ok(self.keys.iter().zip(&values).map(folder).collect::<String>() + &self.part);
             }

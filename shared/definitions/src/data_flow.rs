@@ -7,6 +7,7 @@ use serde_json::{Map, json};
 use crate::description::Hint;
 use crate::document::{Document, ResolvedDataset, ResolvedLinkedService, is_deferred};
 use crate::problem::Severity;
+use crate::references::name_in;
 use crate::resolver::Resolver;
 use crate::resource::Resource;
 
@@ -61,10 +62,12 @@ fn script_of(flow: &Resource) -> Document {
 
 /// A flow's own `reference`, with the `parameters` that its caller gives for that step.
 fn with_parameters(reference: &Document, parameters: Document) -> Document {
-    let name = if reference.value.is_string() { reference.clone() } else { reference.child("referenceName") };
     let mut all = reference.child("parameters").value.as_object().cloned().unwrap_or_default();
     all.extend(parameters.value.as_object().cloned().unwrap_or_else(Map::new));
-    Document { value: json!({"referenceName": name.value, "parameters": all}), ..reference.clone() }
+    Document {
+        value: json!({"referenceName": name_in(reference).value, "parameters": all}),
+        ..reference.clone()
+    }
 }
 
 impl Resolver<'_> {

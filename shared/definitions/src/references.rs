@@ -20,7 +20,7 @@ const DEFAULT_RUNTIME: &str = "AutoResolveIntegrationRuntime";
 type Find<'a> = fn(&'a Factory, &str) -> Result<&'a Resource, String>;
 
 /// Older definitions give a linked service's name alone.
-fn name_in(reference: &Document) -> Document {
+pub(crate) fn name_in(reference: &Document) -> Document {
     if reference.value.is_string() { reference.clone() } else { reference.child("referenceName") }
 }
 

@@ -16,7 +16,7 @@ use super::planning::learn_version;
 use super::search::{FileSearch, SelectedFile, SelectedPaths};
 use super::selection::Selection;
 use super::settings;
-use super::store::{Entry, FileInfo, FileStore, REQUESTS_AT_ONCE, StoreSettings, invalid_name, is_not_found};
+use super::store::{Entry, FileInfo, FileStore, REQUESTS_AT_ONCE, StoreSettings, found, invalid_name};
 
 pub(super) struct FileDatasetPath {
     store: Arc<dyn StoreSettings>,
@@ -28,10 +28,6 @@ pub(super) struct FileDatasetPath {
 /// The store behind a dataset's path, for code that works on the files themselves.
 pub fn store_of(path: &dyn DatasetPath) -> Option<Arc<dyn StoreSettings>> {
     (path as &dyn Any).downcast_ref::<FileDatasetPath>().map(|path| path.store.clone())
-}
-
-fn found<T>(result: Result<T>) -> Result<Option<T>> {
-    result.map(Some).or_else(|error| if is_not_found(&error) { Ok(None) } else { Err(error) })
 }
 
 impl FileDatasetPath {

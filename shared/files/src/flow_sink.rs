@@ -11,7 +11,7 @@ use gristmill_definitions::Properties;
 
 use super::location::Location;
 use super::sink::{FileSink, Naming};
-use super::store::{Entry, StoreSettings, is_not_found};
+use super::store::{Entry, StoreSettings, found, is_not_found};
 
 pub struct FlowFolder {
     store: Arc<dyn StoreSettings>,
@@ -65,9 +65,7 @@ impl FlowFolder {
         let (store, names) = (self.store.connect(context).await?, self.store.traits().names);
         let mut entries = Vec::new();
         if kept.is_some() {
-            let listed = store.list(self.path(), "", true).try_collect().await;
-            entries =
-                listed.or_else(|error| if is_not_found(&error) { Ok(Vec::new()) } else { Err(error) })?;
+            entries = found(store.list(self.path(), "", true).try_collect().await)?.unwrap_or_default();
         }
         self.files.commit(context, std::slice::from_ref(receipt)).await?;
         // A store may take another letter case for the same name.

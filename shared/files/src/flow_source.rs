@@ -14,7 +14,7 @@ use super::path::{below, join, split, tidy};
 use super::selection::Selection;
 use super::sink::FileSink;
 use super::source::FileSource;
-use super::store::{Entry, FileInfo, FileStore, StoreSettings, is_not_found};
+use super::store::{Entry, FileInfo, FileStore, StoreSettings, found, is_not_found};
 
 const MOST_FILES: usize = 100_000;
 
@@ -71,10 +71,7 @@ impl FlowFiles {
     pub async fn list(&self, context: &Context) -> Result<Vec<FileInfo>> {
         let (store, mut files) = (self.store.connect(context).await?, Vec::new());
         for pattern in &self.patterns {
-            match self.find(store.as_ref(), pattern, &mut files).await {
-                Err(error) if !is_not_found(&error) => return Err(error),
-                _ => {}
-            }
+            found(self.find(store.as_ref(), pattern, &mut files).await)?;
         }
         files.sort_by(|one, other| one.path.cmp(&other.path));
         files.dedup_by(|one, other| one.path == other.path);

@@ -21,6 +21,9 @@ use super::selection::Selection;
 use super::settings;
 use super::store::{REQUESTS_AT_ONCE, StoreSettings, changed, is_not_found};
 
+/// What Hive and Spark write for null in the name of a folder `key=value`.
+pub const NULL_PARTITION: &str = "__HIVE_DEFAULT_PARTITION__";
+
 #[derive(Clone)]
 pub struct FileSource {
     store: Arc<dyn StoreSettings>,
@@ -82,9 +85,8 @@ impl FileSource {
             percent_encoding::percent_decode_str(text).decode_utf8().map_or(text.to_owned(), String::from)
         };
         let pairs = folders.split('/').filter_map(|name| name.split_once('='));
-        let columns = pairs.map(|(key, value)| {
-            (decode(key), (value != "__HIVE_DEFAULT_PARTITION__").then(|| decode(value)))
-        });
+        let columns =
+            pairs.map(|(key, value)| (decode(key), (value != NULL_PARTITION).then(|| decode(value))));
         Ok(columns.collect())
     }
 

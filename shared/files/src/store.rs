@@ -246,6 +246,11 @@ pub fn is_not_found(error: &Error) -> bool {
     error.kind == ErrorKind::NotFound
 }
 
+/// `None` for what does not exist.
+pub(crate) fn found<T>(result: Result<T>) -> Result<Option<T>> {
+    result.map(Some).or_else(|error| if is_not_found(&error) { Ok(None) } else { Err(error) })
+}
+
 pub fn already_exists(path: &str) -> Error {
     let message = format!("'{path}' exists already, and was left as it is.");
     Error::user("FileAlreadyExists", message).with_kind(ErrorKind::AlreadyExists)

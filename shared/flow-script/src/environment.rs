@@ -8,7 +8,7 @@ use datafusion::arrow::datatypes::Field;
 use datafusion::logical_expr::{LogicalPlan, TableSource};
 use serde_json::{Map, Value};
 
-use crate::Result;
+use crate::{Error, Result};
 
 /// The name of a table's last column, whose longs rise with the order of its rows.
 pub const ORDINAL: &str = "gristmill ordinal";
@@ -45,7 +45,9 @@ pub trait Environment {
 
     /// Sends a request for each row of `plan`, whose last column is JSON with its `url` and its `body`. The table
     /// has the answer's status, headers and body as text, and then the plan's other columns.
-    fn call(&mut self, call: &Endpoint, plan: LogicalPlan) -> Result<Table>;
+    fn call(&mut self, _call: &Endpoint, _plan: LogicalPlan) -> Result<Table> {
+        Err(Error::unsupported("Gristmill does not run external calls. Use a Web activity."))
+    }
 
     /// Counts the rows that a step gives.
     fn rows_of(&mut self, _step: &str) -> Arc<AtomicU64> {

@@ -27,7 +27,7 @@ pub struct Error {
 }
 
 impl Error {
-    pub fn unsupported(message: impl Into<String>) -> Self {
+    pub(crate) fn unsupported(message: impl Into<String>) -> Self {
         Self { is_unsupported: true, ..message.into().into() }
     }
 

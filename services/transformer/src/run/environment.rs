@@ -67,10 +67,6 @@ impl Environment for Run<'_> {
         self.waiter.wait(collecting).map_err(script::Error::caused_by)
     }
 
-    fn call(&mut self, _: &Endpoint, _: LogicalPlan) -> script::Result<Table> {
-        Err(script::Error::unsupported("Gristmill does not run external calls. Use a Web activity."))
-    }
-
     fn rows_of(&mut self, step: &str) -> Arc<AtomicU64> {
         self.steps.entry(step.to_owned()).or_default().clone()
     }

@@ -39,10 +39,6 @@ impl Environment for Rehearsal<'_> {
     fn collect(&mut self, plan: LogicalPlan) -> Result<RecordBatch> {
         Ok(RecordBatch::new_empty(plan.schema().inner().clone()))
     }
-
-    fn call(&mut self, _: &Endpoint, _: LogicalPlan) -> Result<Table> {
-        Err(Error::unsupported("Gristmill does not run external calls. Use a Web activity."))
-    }
 }
 
 impl FlowSettings {
