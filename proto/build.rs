@@ -2,7 +2,7 @@
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo:rerun-if-changed=gristmill");
-    let files = ["access", "catalog", "runs", "runtimes", "sink_writer", "studio", "triggers"]
+    let files = ["access", "catalog", "runs", "runtimes", "sink_writer", "studio", "transformer", "triggers"]
         .map(|name| format!("gristmill/v1/{name}.proto"));
     let mut builder = tonic_prost_build::configure().bytes(".gristmill.v1").btree_map(".gristmill.v1");
     // These are stored with a run, or travel as a task's JSON.
@@ -29,7 +29,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     builder = builder.field_attribute(".gristmill.v1.Progress.rows_of_steps", unless_empty);
     // These may hold secrets.
     builder = builder.skip_debug(
-        ["Task", "File", "FileEdit", "DraftFile", "TypedSecret"].map(|name| format!(".gristmill.v1.{name}")),
+        ["Task", "Scheduler", "File", "FileEdit", "DraftFile", "TypedSecret"].map(|name| format!(".gristmill.v1.{name}")),
     );
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true).open_files(files)?;

@@ -67,6 +67,21 @@ impl Cluster {
         Self::of(&["control-plane", "source-reader", "sink-writer", "lookup"])
     }
 
+    /// Three transformers that spread every flow that they can. `t1` gets a flow when all are idle.
+    pub fn of_transformers() -> Self {
+        let mut cluster = Self::of(&[]).with("GRISTMILL_FLOW_SPREAD_MIB", "0").with_tls().with_roles(&["control-plane"]);
+        for number in 1..=3 {
+            cluster.start(&format!("transformer --node t{number}"));
+            cluster.await_nodes(number);
+        }
+        cluster
+    }
+
+    /// The `TMPDIR` of a transformer with this `--node`.
+    pub fn scratch_of(&self, node: &str) -> std::path::PathBuf {
+        self.folder().join("scratch").join(node)
+    }
+
     /// A client's command. It finds the token that the control plane has made.
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = gristmill(self.folder.path());
@@ -151,6 +166,10 @@ impl Cluster {
         command.args(role.split_whitespace()).arg("--allow-folder").arg(std::env::temp_dir());
         if leads {
             command.args(["--listen", self.addresses.get(node).map_or("127.0.0.1:0", String::as_str)]);
+        }
+        if role.starts_with("transformer") {
+            std::fs::create_dir_all(self.scratch_of(node)).unwrap();
+            command.env("TMPDIR", self.scratch_of(node));
         }
         let process = Process::start(role, &mut command);
         if leads {

@@ -5,7 +5,11 @@ use std::process::{Command, Output};
 
 use serde_json::Value;
 
+/// The one that was built with the tests, unless `TEST_BINARY` names another.
 pub fn binary() -> PathBuf {
+    if let Some(other) = std::env::var_os("TEST_BINARY") {
+        return other.into();
+    }
     let own = std::env::current_exe().unwrap();
     let mut candidates = own.ancestors().skip(1).take(2).map(|folder| folder.join("gristmill"));
     candidates.find(|path| path.is_file()).expect("the binary is not built: run the tests with `make test`")

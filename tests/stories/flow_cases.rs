@@ -1,19 +1,19 @@
 //! Runs the cases in `tests/flows`, whose README has their form.
 
-use gristmill_tests::Factory;
+use gristmill_tests::{Factory, Finished};
 use serde_json::Value;
 
 const SINK: &str =
     "out sink(allowSchemaDrift: true, format: 'json', partitionFileNames: ['out.json']) ~> written";
 
 /// What is wrong with a case's result, if anything.
-fn check(factory: &Factory, sources: &[(&str, String)], case: &str) -> Option<String> {
+fn check(run: &dyn Fn(&Factory) -> Finished, factory: &Factory, sources: &[(&str, String)], case: &str) -> Option<String> {
     let marked = |mark| case.lines().filter_map(move |line| line.strip_prefix(mark));
     let own = case.lines().skip(1).filter(|line| !line.starts_with("=> ") && !line.starts_with("!! "));
     let script: Vec<_> =
         own.chain(sources.iter().map(|(_, statement)| statement.as_str())).chain([SINK]).collect();
     let steps: Vec<_> = sources.iter().map(|(name, _)| *name).chain(["written"]).collect();
-    let (run, mut errors) = (factory.local_flow(&script.join("\n"), &steps).run(), marked("!! ").peekable());
+    let (run, mut errors) = (run(factory.local_flow(&script.join("\n"), &steps)), marked("!! ").peekable());
     let said = run.stdout + &run.stderr;
     if errors.peek().is_some() {
         return (run.code == 0 || !errors.all(|part| said.contains(part))).then_some(said);
@@ -28,6 +28,10 @@ fn check(factory: &Factory, sources: &[(&str, String)], case: &str) -> Option<St
 
 #[test]
 fn every_transformation_gives_the_rows_of_its_cases() {
+    check_all(&Factory::run);
+}
+
+pub fn check_all(run: &dyn Fn(&Factory) -> Finished) {
     let (mut faults, mut count) = (Vec::new(), 0);
     for (file, bytes) in
         gristmill_tests::factory::tree(concat!(env!("CARGO_MANIFEST_DIR"), "/flows").as_ref())
@@ -43,7 +47,7 @@ fn every_transformation_gives_the_rows_of_its_cases() {
         let sources: Vec<_> = sources.collect();
         for case in parts.inspect(|_| count += 1) {
             let title = case.lines().next().unwrap();
-            faults.extend(check(&factory, &sources, case).map(|fault| format!("{file}: {title}: {fault}")));
+            faults.extend(check(run, &factory, &sources, case).map(|fault| format!("{file}: {title}: {fault}")));
         }
     }
     assert!(count > 40 && faults.is_empty(), "{count} cases:\n{}", faults.join("\n"));

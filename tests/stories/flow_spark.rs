@@ -1,6 +1,6 @@
 //! Flows, against what `clients/spark_answers.py` and `clients/spark_flows.py` have recorded from pyspark.
 
-use gristmill_tests::Factory;
+use gristmill_tests::{Factory, Finished};
 use serde_json::Value;
 
 #[test]
@@ -40,10 +40,15 @@ fn texts(list: &Value) -> Vec<&str> {
 
 #[test]
 fn random_flows_give_the_rows_that_spark_gives() {
+    check_random_flows(&Factory::run, usize::MAX);
+}
+
+/// The first `most` of them.
+pub fn check_random_flows(run: &dyn Fn(&Factory) -> Finished, most: usize) {
     let mut lines =
         include_str!("spark_flows.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let (tables, factory) = (lines.next().unwrap(), Factory::default());
-    let cases: Vec<_> = lines.collect();
+    let cases: Vec<_> = lines.take(most).collect();
     let (mut script, mut steps) = (Vec::<String>::new(), Vec::<String>::new());
     for table in tables.as_array().unwrap() {
         let [name, columns, rows] = ["name", "columns", "rows"].map(|key| table[key].as_str().unwrap());
@@ -63,7 +68,7 @@ fn random_flows_give_the_rows_that_spark_gives() {
         steps.push(format!("out{index}"));
     }
     let steps: Vec<_> = steps.iter().map(String::as_str).collect();
-    factory.local_flow(&script.join("\n"), &steps).run().succeeded();
+    run(factory.local_flow(&script.join("\n"), &steps)).succeeded();
     let fault = |(index, case): (usize, &Value)| {
         let text = factory.text(&format!("out{index}.csv"));
         let (mut own, wanted) = (text.lines().collect::<Vec<_>>(), texts(&case["lines"]));
@@ -74,5 +79,5 @@ fn random_flows_give_the_rows_that_spark_gives() {
             .then(|| format!("{}\n  gives {own:?}\n  Spark {wanted:?}", texts(&case["script"]).join("\n")))
     };
     let faults: Vec<_> = cases.iter().enumerate().filter_map(fault).collect();
-    assert!(cases.len() > 100 && faults.is_empty(), "{} differ:\n{}", faults.len(), faults.join("\n"));
+    assert!(cases.len() >= most.min(100) && faults.is_empty(), "{} differ:\n{}", faults.len(), faults.join("\n"));
 }

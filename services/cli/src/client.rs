@@ -87,7 +87,7 @@ pub fn connect_in_process(control_plane: &ControlPlane) -> Dialer {
 /// Takes the tasks of every runtime.
 pub async fn run_workers(control_plane: Dialer, token: Token, access: Access) {
     let (access, leaving, attached) = (Arc::new(access), Default::default(), Default::default());
-    let agent = Agent { roles: ALL_ROLES.into(), runtime: Runtime::Every, ..Agent::default() };
+    let agent = Agent::new(ALL_ROLES.into(), Runtime::Every, None, Default::default());
     agent.run(WorkerProcess { control_plane, token, access, leaving, attached }).await.ok();
 }
 

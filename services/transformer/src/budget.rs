@@ -1,6 +1,7 @@
 //! The memory that a transformer's flows share.
 
 use std::fmt;
+use std::path::Path;
 use std::sync::Arc;
 
 use datafusion::common::resources_err;
@@ -8,10 +9,14 @@ use datafusion::error::Result;
 use datafusion::execution::memory_pool::{
     FairSpillPool, GreedyMemoryPool, MemoryConsumer, MemoryPool, MemoryReservation,
 };
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 
 /// A thread's first pass of an aggregate hands its groups on when it is refused memory. Beyond this size its table
 /// is slow, since it misses the processor's caches, and it takes what the last pass needs.
 const PARTIAL_AGGREGATE: usize = 4 << 20;
+
+/// With less for each thread, a sort could not merge what it has spilled.
+const LEAST_FOR_A_THREAD: usize = 128 << 20;
 
 /// A quarter holds spooled rows, and the rest is for sorts, joins and aggregates. Both spill to `TMPDIR`.
 #[derive(Clone)]
@@ -29,6 +34,17 @@ impl Budget {
             most: bytes + bytes / 4,
         };
         Self { bytes, spools: Arc::new(GreedyMemoryPool::new(bytes / 4)), operators: Arc::new(operators) }
+    }
+
+    pub fn threads(&self) -> usize {
+        std::thread::available_parallelism().map_or(1, usize::from).min(self.bytes / LEAST_FOR_A_THREAD).max(1)
+    }
+
+    /// The engine spills into `folder`, or else into one of its own in `TMPDIR`.
+    pub fn runtime(&self, folder: Option<&Path>) -> Result<Arc<RuntimeEnv>> {
+        let runtime =
+            RuntimeEnvBuilder::new().with_memory_pool(self.operators.clone()).with_max_temp_directory_size(u64::MAX);
+        folder.into_iter().fold(runtime, RuntimeEnvBuilder::with_temp_file_path).build_arc()
     }
 }
 

@@ -12,7 +12,7 @@ use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Statistics;
 use datafusion::datasource::provider_as_source;
 use datafusion::error::DataFusionError;
-use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
@@ -24,6 +24,8 @@ use gristmill_flow_script::{ORDINAL, Table};
 use gristmill_rows::{BatchDecoder, BatchEncoder};
 use serde_json::Value;
 
+use crate::budget::Budget;
+use crate::cluster::{JobTable, Leaves};
 use crate::engine::{Sizes, failure, into_stream, ordered_plan, statistics};
 
 /// The name of a batch's column that has each row as a JSON object. Its members are columns too.
@@ -54,7 +56,8 @@ pub(crate) fn bytes_of(batch: &RecordBatch) -> usize {
 }
 
 impl Spool {
-    pub fn new(memory: MemoryReservation, sizes: Arc<Sizes>) -> Self {
+    pub fn new(budget: &Budget, sizes: Arc<Sizes>) -> Self {
+        let memory = MemoryConsumer::new("spool").register(&budget.spools);
         Self { batches: Vec::new(), rows: 0, bytes: 0, file: Scratch::in_memory_up_to(0), memory, sizes }
     }
 
@@ -94,6 +97,11 @@ impl Spool {
     pub fn into_table(self, columns: impl IntoIterator<Item = Field>) -> Table {
         let schema = with_ordinal(columns);
         provider_as_source(Arc::new(Scan { spool: Arc::new(self), schema, share: (0, 1) }))
+    }
+
+    /// These columns of every `step`th batch from `first` on.
+    pub fn share(self: Arc<Self>, schema: SchemaRef, (first, step): (usize, usize)) -> impl Iterator<Item = Result<RecordBatch>> {
+        (first..self.batches.len()).step_by(step).map(move |index| self.conformed(index, &schema))
     }
 
     fn conformed(&self, index: usize, schema: &SchemaRef) -> Result<RecordBatch> {
@@ -168,6 +176,9 @@ impl TableProvider for Scan {
         let schema =
             projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
         let threads = session.config().target_partitions().min(self.spool.batches.len()).max(1);
+        if let Some(leaves) = session.config().get_extension::<Leaves>() {
+            return leaves.read(JobTable::Spool(self.spool.clone()), schema, threads, None);
+        }
         let share = |first| {
             Arc::new(Self { spool: self.spool.clone(), schema: schema.clone(), share: (first, threads) }) as _
         };
@@ -181,8 +192,6 @@ impl PartitionStream for Scan {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (spool, schema, (first, step)) = (self.spool.clone(), self.schema.clone(), self.share);
-        let batches = (first..spool.batches.len()).step_by(step);
-        into_stream(&self.schema, stream::iter(batches.map(move |index| spool.conformed(index, &schema))))
+        into_stream(&self.schema, stream::iter(self.spool.clone().share(self.schema.clone(), self.share)))
     }
 }

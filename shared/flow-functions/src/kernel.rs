@@ -1,11 +1,11 @@
 //! A function of our own as one of DataFusion's, and what it needs to read and build arrays.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, BinaryArray, BooleanArray, BooleanBufferBuilder, ListArray,
@@ -52,9 +52,10 @@ pub(crate) fn unique_kernel(
     Kernel::call(unique(name), volatility, arguments, kind, Box::new(run))
 }
 
+/// A flow is bound on one thread. On a new thread it gets the same names in every process.
 pub(crate) fn unique(name: &str) -> String {
-    static NEXT: AtomicU64 = AtomicU64::new(0);
-    format!("{name}#{}", NEXT.fetch_add(1, Ordering::Relaxed))
+    thread_local!(static NEXT: Cell<u64> = const { Cell::new(0) });
+    format!("{name}#{}", NEXT.replace(NEXT.get() + 1))
 }
 
 pub(crate) fn failure(message: String) -> DataFusionError {

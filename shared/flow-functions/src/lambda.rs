@@ -85,7 +85,9 @@ impl Body {
             first: arguments.len(),
         };
         arguments.extend(outer.iter().map(|id| Typed::column(id, unbound.kind_of(id))));
-        unique_kernel("lambda", body.expr.is_volatile(), arguments, kind, move |call| run(call, &own))
+        // With this in its name, two plans that read alike compute alike.
+        let name = format!("lambda {:x}", crc32fast::hash(body.expr.to_string().as_bytes()));
+        unique_kernel(&name, body.expr.is_volatile(), arguments, kind, move |call| run(call, &own))
     }
 
     /// `rows` has the row to which each value of the `variables` belongs.

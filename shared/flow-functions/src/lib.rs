@@ -16,11 +16,15 @@ mod kernel;
 pub mod lambda;
 pub mod marks;
 mod moments;
+mod nulls;
 mod scalar;
 mod typed;
 pub mod types;
 
-pub use cast::{cast, counting_nulls, fitted};
+use datafusion::logical_expr::{ScalarUDF, Volatility};
+
+pub use cast::{cast, fitted};
+pub use nulls::{NullCounter, counting_nulls};
 pub use function::{call, is_variadic};
 pub use scalar::{member, structure};
 pub use typed::Typed;
@@ -31,4 +35,11 @@ pub type Result<T, E = String> = std::result::Result<T, E>;
 /// The name of every function here.
 pub fn names() -> impl Iterator<Item = &'static str> {
     function::all().map(|function| function.name).chain(lambda::NAMES).chain(aggregate::names())
+}
+
+/// Whether a function gives the same values wherever and however often it runs, as `uuid()` does not.
+pub fn is_repeatable(function: &ScalarUDF) -> bool {
+    function.signature().volatility != Volatility::Volatile
+        || NullCounter::of(function).is_some()
+        || marks::is_abort(function)
 }

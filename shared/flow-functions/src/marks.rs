@@ -3,6 +3,7 @@
 use datafusion::arrow::array::{Array, AsArray};
 use datafusion::arrow::datatypes::DataType::{Boolean, Utf8};
 use datafusion::common::exec_err;
+use datafusion::logical_expr::ScalarUDF;
 
 use crate::kernel::{kernel, unique_kernel};
 use crate::{Result, Typed, call, types};
@@ -25,6 +26,10 @@ pub fn with_errors(earlier: Option<Typed>, errors: Vec<(String, Typed)>) -> Resu
             (items.len() > before).then_some(())
         })
     })
+}
+
+pub(crate) fn is_abort(function: &ScalarUDF) -> bool {
+    function.name().starts_with("flow abort#")
 }
 
 /// A condition that is true, or else fails the flow with the row's errors.

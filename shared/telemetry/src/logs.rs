@@ -24,12 +24,14 @@ pub fn start(default: &str) {
 
 /// Below INFO, libraries print requests with their signatures and tokens. At every level, tiberius and
 /// odbc_api repeat the server's messages, which quote values, and sqlx the parts of a URL that it does not know.
+/// Ballista prints plans with their constants.
 /// The certificate verifier, the Delta kernel and the clients of SSH and SMB log what their errors say again.
 fn is_discreet(event: &Metadata) -> bool {
     let is_from = |prefix| event.target().starts_with(prefix);
     is_from("gristmill")
         || (*event.level() <= Level::INFO
             && ![
+                "ballista",
                 "delta_kernel",
                 "odbc_api",
                 "tiberius",

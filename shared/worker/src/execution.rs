@@ -149,6 +149,7 @@ impl Execution {
             Some(Step::Cancel(_)) => "cancel",
             Some(Step::Lookup(_)) => "lookup",
             Some(Step::Flow(_)) => "flow",
+            Some(Step::Execute(_)) => "execute",
             Some(Step::Command(_) | Step::Probe(_)) | None => "request",
         }
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use gristmill_connector_api::Supervisor;
 use gristmill_proto::ENDLESS_LEASE;
-use gristmill_proto::v1::Permit;
+use gristmill_proto::v1::{Permit, Scheduler};
 use tokio::sync::{Notify, watch};
 
 /// One task's.
@@ -15,6 +15,7 @@ use tokio::sync::{Notify, watch};
 pub(crate) struct Permits {
     /// Whether each that it has asked for is granted.
     asked: watch::Sender<BTreeMap<Permit, bool>>,
+    scheduler: watch::Sender<Option<Scheduler>>,
     /// Makes the worker send its heartbeat now.
     heartbeat: Arc<Notify>,
     lease: watch::Receiver<Duration>,
@@ -23,7 +24,7 @@ pub(crate) struct Permits {
 
 impl Permits {
     pub fn new(is_repeatable: bool, heartbeat: Arc<Notify>, lease: watch::Receiver<Duration>) -> Self {
-        Self { asked: watch::Sender::default(), heartbeat, lease, is_repeatable }
+        Self { asked: watch::Sender::default(), scheduler: watch::Sender::default(), heartbeat, lease, is_repeatable }
     }
 
     pub async fn obtain(&self, permit: Permit) {
@@ -43,6 +44,15 @@ impl Permits {
             .filter(|(_, granted)| !**granted)
             .map(|(permit, _)| *permit as i32)
             .collect()
+    }
+
+    pub fn want_executors(&self, scheduler: Option<Scheduler>) {
+        self.scheduler.send_replace(scheduler);
+        self.heartbeat.notify_one();
+    }
+
+    pub fn scheduler(&self) -> Option<Scheduler> {
+        self.scheduler.borrow().clone()
     }
 
     pub fn grant(&self, permit: Permit) {

@@ -17,7 +17,7 @@ pub struct Serve {
     /// Where to listen [default: 127.0.0.1:7447; for a worker, a free port on 127.0.0.1; for an agent, nowhere]
     #[arg(long, value_name = "ADDRESS")]
     pub listen: Option<SocketAddr>,
-    /// Where source-readers reach this sink-writer, or other replicas this control plane [default: where it listens]
+    /// Where other services reach this sink-writer, transformer or control plane [default: where it listens]
     #[arg(long, value_name = "ADDRESS")]
     pub advertise: Option<Address>,
     /// The URL at which a WebHook's endpoint, and the reader of an alert, reach this control plane [default: where it listens]

@@ -48,10 +48,8 @@ pub async fn run(arguments: Serve) -> Outcome {
         }
         _ => (network.server(&server.addresses).map_err(Exit::refused)?, client::token(server)?),
     };
-    // Only a sink-writer on its own takes splits from other processes.
-    if let (Some(Role::SinkWriter), Some(listener)) = (role, &listener) {
-        agent.writer_address = Some(advertised(&arguments, listener, true)?.to_string());
-        routes = agent.writer.routes();
+    if let (Some(Role::SinkWriter | Role::Transformer), Some(listener)) = (role, &listener) {
+        routes = agent.routes(advertised(&arguments, listener, true)?.to_string());
     }
     let (reporter, health) = tonic_health::server::health_reporter();
     let (attached, mut servers) = (watch::Sender::new(0), Vec::<BoxFuture<Outcome>>::new());
@@ -149,7 +147,7 @@ fn agent(arguments: &Serve, network: &Network) -> Agent {
         Some(Role::Transformer) => vec![v1::Role::Transformer],
     };
     let runtime = arguments.runtime.clone().map_or(Runtime::Implied, Runtime::SelfHosted);
-    Agent { roles, runtime, node: arguments.node.clone(), network: network.clone(), ..Agent::default() }
+    Agent::new(roles, runtime, arguments.node.clone(), network.clone())
 }
 
 async fn open_control_plane(

@@ -134,5 +134,5 @@ fn of_flow(resolver: &mut Resolver, request: &v1::PreviewRequest) -> Previewing 
     let work = resolver
         .flow_alone(&reference)
         .ok_or_else(|| Status::unimplemented("This build runs no data flows."))?;
-    Ok((work, Step::Flow(v1::FlowStep { instance: String::new(), preview: request.step.clone() }), "value"))
+    Ok((work, Step::Flow(v1::FlowStep { preview: request.step.clone(), ..Default::default() }), "value"))
 }

@@ -56,7 +56,8 @@ async fn listen(leader: &LeaderState, worker: u64, mut incoming: Streaming<Attac
                     for (key, permit) in task.key.iter().cycle().zip(task.wants()) {
                         dispatcher.ask(worker, key, permit);
                     }
-                    let TaskProgress { key, progress, .. } = task;
+                    let TaskProgress { key, progress, scheduler, .. } = task;
+                    key.iter().for_each(|key| dispatcher.enlist(worker, key, scheduler.as_ref()));
                     dispatcher.receive(worker, TaskResult { key, progress, outcome: None });
                 }
             }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use gristmill_definitions::{Notebook, same_name};
 use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::attach_response::Message;
-use gristmill_proto::v1::{Grant, Hello, Lease, Move, Permit, Runtime, TaskKey, TaskResult};
+use gristmill_proto::v1::{Grant, Hello, Lease, Move, Permit, Runtime, Scheduler, TaskKey, TaskResult};
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::TaskTracker;
@@ -141,6 +141,11 @@ impl Dispatcher {
         {
             (assigned.submission.report)(Report::Asks(permit));
         }
+    }
+
+    /// `scheduler` is the one that a task's heartbeat names.
+    pub fn enlist(&self, worker: u64, key: &TaskKey, scheduler: Option<&Scheduler>) {
+        lock(&self.pool).enlist(worker, key, scheduler);
     }
 
     pub fn grant(&self, key: TaskKey, permit: Permit) {

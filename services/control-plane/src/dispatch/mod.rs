@@ -5,6 +5,7 @@
 //! successor expects them.
 
 mod dispatcher;
+mod executors;
 mod nodes;
 mod pool;
 mod task;

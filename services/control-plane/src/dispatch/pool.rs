@@ -83,7 +83,7 @@ impl Pool {
         }
     }
 
-    fn serving<'a>(&'a self, runtime: &'a str, role: Role) -> impl Iterator<Item = (&'a u64, &'a Worker)> {
+    pub fn serving<'a>(&'a self, runtime: &'a str, role: Role) -> impl Iterator<Item = (&'a u64, &'a Worker)> {
         self.workers.iter().filter(move |(_, worker)| worker.takes_tasks() && worker.serves(runtime, role))
     }
 
@@ -149,6 +149,11 @@ impl Pool {
             writer.inbound.insert(key.clone());
             writer.send(Message::Task(task.clone()));
         }
+        if let (Some(driver), Some(Step::Flow(flow))) = (self.workers.get(&worker), &mut task.step) {
+            flow.executors = self.executors_for(driver, &queue.runtime).count() as u32;
+            // Its executors get the same work.
+            submission.task = task.clone();
+        }
         gristmill_telemetry::metrics::queued(
             submission.runtime.as_deref().unwrap_or_default(),
             since.elapsed(),
@@ -156,16 +161,17 @@ impl Pool {
         (submission.report)(Report::Assigned(since.elapsed()));
         if let Some(worker) = self.workers.get_mut(&worker) {
             worker.send(Message::Task(task));
-            worker.tasks.insert(key, AssignedTask { submission, queue, writer, is_cancelled: false });
+            worker.tasks.insert(key, AssignedTask { submission, queue, writer, is_cancelled: false, executors: None });
         }
     }
 
-    /// For a task that its worker no longer has. Its sink-writer stops too, and forgets its pass.
+    /// For a task that its worker no longer has. Its sink-writer or its executors stop too, and forget its pass.
     pub fn release(&mut self, key: &TaskKey, assigned: AssignedTask) -> Submission {
         if let Some(writer) = assigned.writer.and_then(|id| self.workers.get_mut(&id)) {
             writer.inbound.remove(key);
             writer.send(Message::Cancel(key.clone()));
         }
+        self.dismiss(assigned.executors);
         assigned.submission
     }
 

@@ -8,6 +8,7 @@ use gristmill_proto::v1::task::Step;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{Failure, Progress, Role, Task};
 
+use super::executors::Executors;
 use crate::record::{PageScope, Report};
 
 pub(crate) struct Submission {
@@ -39,11 +40,13 @@ pub(super) struct AssignedTask {
     pub writer: Option<u64>,
     /// A worker that attaches again with it is told so again.
     pub is_cancelled: bool,
+    /// A flow's.
+    pub executors: Option<Executors>,
 }
 
 impl AssignedTask {
     pub fn new(submission: Submission) -> Self {
-        Self { queue: QueueKey::of(&submission), submission, writer: None, is_cancelled: false }
+        Self { queue: QueueKey::of(&submission), submission, writer: None, is_cancelled: false, executors: None }
     }
 }
 
@@ -63,7 +66,7 @@ impl QueueKey {
         let role = match submission.task.step {
             Some(Step::Plan(_) | Step::Transfer(_) | Step::Clear(_)) => Role::SourceReader,
             Some(Step::Prepare(_) | Step::Commit(_) | Step::Abort(_)) => Role::SinkWriter,
-            Some(Step::Flow(_)) => Role::Transformer,
+            Some(Step::Flow(_) | Step::Execute(_)) => Role::Transformer,
             Some(Step::Lookup(_) | Step::Command(_) | Step::Cancel(_) | Step::Probe(_)) | None => {
                 Role::Lookup
             }

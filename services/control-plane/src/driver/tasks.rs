@@ -36,7 +36,7 @@ impl Run {
         let order = match task.step {
             Step::Lookup => Order::Lookup(v1::LookupStep::default()),
             Step::Flow => {
-                Order::Flow(v1::FlowStep { instance: self.instance(index.attempt), preview: String::new() })
+                Order::Flow(v1::FlowStep { instance: self.instance(index.attempt), ..Default::default() })
             }
             Step::Command => Order::Command(v1::CommandStep {
                 activity_run_id: attempt.record.id.clone(),

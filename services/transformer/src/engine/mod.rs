@@ -1,6 +1,7 @@
 //! DataFusion, within a budget of memory.
 
 mod filters;
+mod spread;
 mod stages;
 mod tables;
 mod tally;
@@ -9,19 +10,21 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::DataFusionError;
-use datafusion::execution::memory_pool::MemoryConsumer;
-use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt};
+use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_connector_api::{Error, Result};
-pub(crate) use tables::{Sizes, into_stream, ordered_plan, statistics};
+pub(crate) use tables::{Sizes, by_ordinal, into_stream, ordered_plan, statistics};
+pub(crate) use tally::TallyExec;
 
+use self::spread::Spread;
 use self::tally::Planner;
 use crate::budget::Budget;
+use crate::cluster::Driver;
 use crate::spool::Spool;
 
 /// One flow's.
@@ -29,13 +32,13 @@ pub(crate) struct Engine {
     budget: Budget,
     runtime: Arc<RuntimeEnv>,
     sizes: Arc<Sizes>,
+    /// If other transformers can take part in the flow.
+    pub driver: Option<Driver>,
 }
 
 pub(crate) type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-/// With less for each thread, a sort could not merge what it has spilled.
-const LEAST_FOR_A_THREAD: usize = 128 << 20;
-const BATCHES_IN_A_BUDGET: usize = 512;
+pub(crate) const OUT_OF_MEMORY: &str = "OutOfMemory";
 const BYTES_WORTH_A_THREAD: usize = 1 << 20;
 
 pub(crate) fn failure(error: impl Into<DataFusionError>) -> Error {
@@ -48,7 +51,7 @@ pub(crate) fn failure(error: impl Into<DataFusionError>) -> Error {
                 "A step needs more memory than the transformer has, and cannot spill. Raise {}.",
                 crate::MEMORY
             );
-            Error::user("OutOfMemory", message)
+            Error::user(OUT_OF_MEMORY, message)
         }
         other => Error::system(
             "DataFlowFailed",
@@ -58,19 +61,13 @@ pub(crate) fn failure(error: impl Into<DataFusionError>) -> Error {
 }
 
 impl Engine {
-    pub fn new(budget: &Budget) -> Result<Self> {
-        let runtime = RuntimeEnvBuilder::new()
-            .with_memory_pool(budget.operators.clone())
-            .with_max_temp_directory_size(u64::MAX);
-        Ok(Self {
-            budget: budget.clone(),
-            runtime: runtime.build_arc().map_err(failure)?,
-            sizes: Arc::new(Sizes::new(budget.bytes / BATCHES_IN_A_BUDGET)),
-        })
+    pub fn new(budget: &Budget, driver: Option<Driver>) -> Result<Self> {
+        let (runtime, sizes) = (budget.runtime(None).map_err(failure)?, Arc::new(Sizes::new(budget)));
+        Ok(Self { budget: budget.clone(), runtime, sizes, driver })
     }
 
     pub fn spool(&self) -> Spool {
-        Spool::new(MemoryConsumer::new("spool").register(&self.budget.spools), self.sizes.clone())
+        Spool::new(&self.budget, self.sizes.clone())
     }
 
     pub fn sizes(&self) -> Arc<Sizes> {
@@ -89,22 +86,31 @@ impl Engine {
     /// The plan's rows, in their order.
     pub async fn run(&self, plan: &LogicalPlan) -> Result<Batches> {
         let optimized = self.state(SessionConfig::new()).optimize(plan).map_err(failure)?;
+        let mut optimized = self.with_tables(optimized).await?;
+        if let Some(driver) = &self.driver {
+            match self.spread(driver, plan, optimized).await? {
+                Spread::Whole(rows) => return Ok(stream::iter(Arc::new(rows).batches()).boxed()),
+                Spread::Rest(rest) => optimized = *rest,
+            }
+        }
         self.execute(&self.staged(optimized).await?).await
+    }
+
+    fn configure(&self, config: SessionConfig) -> SessionConfig {
+        config
+            .with_batch_size(self.sizes.rows_of_a_batch())
+            .with_sort_spill_reservation_bytes((self.budget.bytes / 64).min(10 << 20))
     }
 
     /// For a plan that has been staged.
     async fn execute(&self, plan: &LogicalPlan) -> Result<Batches> {
-        let (cores, budget) =
-            (std::thread::available_parallelism().map_or(1, usize::from), self.budget.bytes);
-        let threads =
-            cores.min(budget / LEAST_FOR_A_THREAD).min(stages::bytes_read(plan) / BYTES_WORTH_A_THREAD);
+        let threads = self.budget.threads().min(stages::bytes_read(plan) / BYTES_WORTH_A_THREAD);
         // A hash join cannot spill. The engine chooses the other kind only for several threads.
         let sorts_to_join = stages::hash_tables(plan) > self.room_for_joins();
-        let mut config = SessionConfig::new()
+        let mut config = self
+            .configure(SessionConfig::new())
             .with_target_partitions(threads.max(if sorts_to_join { 2 } else { 1 }))
-            .with_batch_size(self.sizes.rows_of_a_batch())
-            .with_repartition_joins(sorts_to_join)
-            .with_sort_spill_reservation_bytes((budget / 64).min(10 << 20));
+            .with_repartition_joins(sorts_to_join);
         let optimizer = &mut config.options_mut().optimizer;
         (optimizer.prefer_hash_join, optimizer.join_reordering) = (!sorts_to_join, false);
         let state = self.state(config);

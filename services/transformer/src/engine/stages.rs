@@ -11,6 +11,7 @@ use gristmill_connector_api::Result;
 
 use super::{Engine, failure};
 use crate::source::Unread;
+use crate::spool::Spool;
 
 /// What a hash table takes for a row, beside the row.
 const ENTRY: usize = 32;
@@ -56,6 +57,41 @@ pub(super) fn hash_tables(plan: &LogicalPlan) -> usize {
     plan.inputs().into_iter().map(hash_tables).fold(own, usize::saturating_add)
 }
 
+/// The same join, with the side that is likely to be the smaller on the left.
+pub(super) fn smaller_first(join: Join) -> Planned<Join> {
+    let cells = |side: &LogicalPlan| likely_rows(side) * side.schema().fields().len() as f64;
+    // The other way round, the rows mostly come out in the flow's order.
+    if cells(&join.right) * 2.0 < cells(&join.left) { swapped(join) } else { Ok(join) }
+}
+
+/// The plan with other inputs, one for each.
+pub(super) fn with_inputs(plan: LogicalPlan, inputs: Vec<LogicalPlan>) -> Result<LogicalPlan> {
+    let mut inputs = inputs.into_iter();
+    Ok(plan.map_children(|own| Ok(Transformed::yes(inputs.next().unwrap_or(own)))).map_err(failure)?.data)
+}
+
+fn name(position: usize) -> String {
+    format!("v{position}")
+}
+
+/// The same columns, under names that a spool can have.
+pub(super) fn numbered(side: &LogicalPlan) -> Result<LogicalPlan> {
+    let columns = side.schema().columns().into_iter().enumerate();
+    let numbered = columns.map(|(at, own)| Expr::Column(own).alias(name(at)));
+    Projection::try_new(numbered.collect(), Arc::new(side.clone())).map(LogicalPlan::Projection).map_err(failure)
+}
+
+/// A plan that takes the place of `side`, whose [`numbered`] rows are in the spool.
+pub(super) fn reading(side: &LogicalPlan, rows: Spool) -> Result<LogicalPlan> {
+    let fields = side.schema().fields().iter().enumerate();
+    let table = rows.into_table(fields.map(|(at, own)| own.as_ref().clone().with_name(name(at))));
+    let columns = side.schema().columns();
+    let all = Some((0..columns.len()).collect());
+    let named =
+        columns.into_iter().enumerate().map(|(at, own)| ident(name(at)).alias_qualified(own.relation, own.name));
+    LogicalPlanBuilder::scan("side", table, all).and_then(|scan| scan.project(named)?.build()).map_err(failure)
+}
+
 fn swapped(join: Join) -> Planned<Join> {
     let Join { left, right, on, filter, join_type, join_constraint, null_equality, null_aware, .. } = join;
     let on = on.into_iter().map(|(left, right)| (right, left)).collect();
@@ -63,35 +99,36 @@ fn swapped(join: Join) -> Planned<Join> {
 }
 
 impl Engine {
-    /// The same optimised plan, with a spool on the left of each join and in the place of each SQL table.
+    /// The same optimised plan, with a spool in the place of each SQL table.
+    pub(super) async fn with_tables(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
+        let mut inputs = Vec::new();
+        for input in plan.inputs() {
+            inputs.push(Box::pin(self.with_tables(input.clone())).await?);
+        }
+        let mut plan = with_inputs(plan, inputs)?;
+        if let LogicalPlan::TableScan(scan) = &mut plan
+            && let Some(table) = (scan.source.clone().as_ref() as &dyn Any).downcast_ref::<Unread>()
+        {
+            scan.source = table.read(scan, self.spool()).await?;
+            scan.filters.clear();
+        }
+        Ok(plan)
+    }
+
+    /// The same, with a spool on the left of each join.
     pub(super) async fn staged(&self, plan: LogicalPlan) -> Result<LogicalPlan> {
         let mut inputs = Vec::new();
         for input in plan.inputs() {
             inputs.push(Box::pin(self.staged(input.clone())).await?);
         }
-        let mut inputs = inputs.into_iter();
-        let plan = plan.map_children(|own| Ok(Transformed::yes(inputs.next().unwrap_or(own))));
-        match plan.map_err(failure)?.data {
+        match with_inputs(plan, inputs)? {
             LogicalPlan::Join(join) => self.join(join).await,
-            LogicalPlan::TableScan(mut scan) => {
-                if let Some(table) = (scan.source.clone().as_ref() as &dyn Any).downcast_ref::<Unread>() {
-                    scan.source = table.read(&scan, self.spool()).await?;
-                    scan.filters.clear();
-                }
-                Ok(LogicalPlan::TableScan(scan))
-            }
             other => Ok(other),
         }
     }
 
-    async fn join(&self, mut join: Join) -> Result<LogicalPlan> {
-        let (schema, cells) = (join.schema.clone(), |side: &LogicalPlan| {
-            likely_rows(side) * side.schema().fields().len() as f64
-        });
-        // The other way round, the rows mostly come out in the flow's order.
-        if cells(&join.right) * 2.0 < cells(&join.left) {
-            join = swapped(join).map_err(failure)?;
-        }
+    async fn join(&self, join: Join) -> Result<LogicalPlan> {
+        let (schema, mut join) = (join.schema.clone(), smaller_first(join).map_err(failure)?);
         join.left = self.ran(&join.left).await?;
         // A join by sorting would put the other side on disk too.
         if hash_table(&join.left) > self.room_for_joins() {
@@ -103,20 +140,7 @@ impl Engine {
         Ok(LogicalPlan::Projection(Projection::new_from_schema(Arc::new(LogicalPlan::Join(join)), schema)))
     }
 
-    /// A plan that reads the rows of `side` from a spool.
     async fn ran(&self, side: &LogicalPlan) -> Result<Arc<LogicalPlan>> {
-        let (columns, name) = (side.schema().columns(), |at: usize| format!("v{at}"));
-        let numbered = columns.iter().enumerate().map(|(at, own)| Expr::Column(own.clone()).alias(name(at)));
-        let plan = Projection::try_new(numbered.collect(), Arc::new(side.clone())).map_err(failure)?;
-        let fields: Vec<_> = plan.schema.fields().iter().map(|own| own.as_ref().clone()).collect();
-        let table =
-            self.spooled(self.execute(&LogicalPlan::Projection(plan)).await?).await?.into_table(fields);
-        let all = Some((0..columns.len()).collect());
-        let named = columns
-            .into_iter()
-            .enumerate()
-            .map(|(at, own)| ident(name(at)).alias_qualified(own.relation, own.name));
-        let plan = LogicalPlanBuilder::scan("side", table, all).and_then(|scan| scan.project(named)?.build());
-        plan.map(Arc::new).map_err(failure)
+        reading(side, self.spooled(self.execute(&numbered(side)?).await?).await?).map(Arc::new)
     }
 }

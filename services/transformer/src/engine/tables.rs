@@ -20,7 +20,10 @@ use gristmill_connector_api::Result;
 use gristmill_flow_script::ORDINAL;
 
 use super::failure;
+use crate::budget::Budget;
 use crate::spool::bytes_of;
+
+const BATCHES_IN_A_BUDGET: usize = 512;
 
 /// Keeps the batches of one flow small, since an operator must have room for several.
 #[derive(Debug)]
@@ -31,8 +34,8 @@ pub(crate) struct Sizes {
 }
 
 impl Sizes {
-    pub fn new(largest_batch: usize) -> Self {
-        Self { widest_row: 1.into(), largest_batch }
+    pub fn new(budget: &Budget) -> Self {
+        Self { widest_row: 1.into(), largest_batch: budget.bytes / BATCHES_IN_A_BUDGET }
     }
 
     pub fn note_row(&self, bytes: usize) {
@@ -68,15 +71,18 @@ pub(crate) fn statistics(schema: &SchemaRef, rows: usize, bytes: usize) -> Stati
     Statistics::new_unknown(schema).with_num_rows(Inexact(rows)).with_total_byte_size(Inexact(bytes))
 }
 
+/// A table's order, if its ordinal is read.
+pub(crate) fn by_ordinal(schema: &SchemaRef) -> Option<LexOrdering> {
+    LexOrdering::new([PhysicalSortExpr::new_default(col(ORDINAL, schema).ok()?).nulls_last()])
+}
+
 /// Each of the `threads` gives its rows by rising ordinal.
 pub(crate) fn ordered_plan(
     schema: &SchemaRef,
     threads: Vec<Arc<dyn PartitionStream>>,
     limit: Option<usize>,
 ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-    let ordinal = col(ORDINAL, schema).ok();
-    let order = ordinal.and_then(|own| LexOrdering::new([PhysicalSortExpr::new_default(own).nulls_last()]));
-    Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), threads, None, order, false, limit)?))
+    Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), threads, None, by_ordinal(schema), false, limit)?))
 }
 
 pub(crate) fn into_stream(

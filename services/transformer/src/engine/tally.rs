@@ -51,9 +51,9 @@ impl ExtensionPlanner for Planner {
 }
 
 #[derive(Debug)]
-struct TallyExec {
-    input: Arc<dyn ExecutionPlan>,
-    rows: Arc<AtomicU64>,
+pub(crate) struct TallyExec {
+    pub input: Arc<dyn ExecutionPlan>,
+    pub rows: Arc<AtomicU64>,
 }
 
 impl DisplayAs for TallyExec {

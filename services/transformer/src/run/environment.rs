@@ -19,8 +19,8 @@ use crate::spool::bytes_of;
 /// Of a cache sink, or of a pivot's values.
 const LARGEST_CACHE: usize = 256 << 20;
 
-impl Environment for Run<'_> {
-    fn source(&mut self, endpoint: &Endpoint) -> script::Result<Table> {
+impl Run<'_> {
+    fn open(&mut self, endpoint: &Endpoint) -> script::Result<Table> {
         let source = Arc::new(self.settings.source(endpoint).map_err(script::Error::caused_by)?);
         let rows = self.rows_of(&endpoint.name);
         let context = Context { pending_commit: PendingCommit::default(), ..self.reading.clone() };
@@ -32,13 +32,13 @@ impl Environment for Run<'_> {
         Ok(table)
     }
 
-    fn keep(&mut self, plan: LogicalPlan) -> script::Result<Table> {
+    fn kept(&self, plan: LogicalPlan) -> script::Result<Table> {
         let spool = self.waiter.wait(self.engine.keep(&plan)).map_err(script::Error::caused_by)?;
         Ok(spool
             .into_table(plan.schema().fields().iter().map(|own| own.as_ref().clone().with_nullable(true))))
     }
 
-    fn call(&mut self, endpoint: &Endpoint, plan: LogicalPlan) -> script::Result<Table> {
+    fn answers(&self, endpoint: &Endpoint, plan: LogicalPlan) -> script::Result<Table> {
         let (fields, mut answers) = (script::answered(plan.schema().inner()), self.engine.spool());
         let calling = async {
             let call = self.settings.call(endpoint)?;
@@ -56,7 +56,7 @@ impl Environment for Run<'_> {
         Ok(answers.into_table(fields))
     }
 
-    fn collect(&mut self, plan: LogicalPlan) -> script::Result<RecordBatch> {
+    fn collected(&self, plan: LogicalPlan) -> script::Result<RecordBatch> {
         let collecting = async {
             let (mut batches, mut all, mut bytes) = (self.engine.run(&plan).await?, Vec::new(), 0);
             while let Some(batch) = batches.try_next().await? {
@@ -73,6 +73,35 @@ impl Environment for Run<'_> {
                 .map_err(failure)
         };
         self.waiter.wait(collecting).map_err(script::Error::caused_by)
+    }
+
+    /// Executors bind the flow by the same answers.
+    fn noted<T>(&self, answer: script::Result<T>, rows: fn(&T) -> RecordBatch) -> script::Result<T> {
+        self.engine.driver.iter().for_each(|driver| driver.note(answer.as_ref().ok().map(rows)));
+        answer
+    }
+}
+
+fn columns(table: &Table) -> RecordBatch {
+    RecordBatch::new_empty(table.schema())
+}
+
+impl Environment for Run<'_> {
+    fn source(&mut self, endpoint: &Endpoint) -> script::Result<Table> {
+        let table = self.open(endpoint);
+        self.noted(table, columns)
+    }
+
+    fn keep(&mut self, plan: LogicalPlan) -> script::Result<Table> {
+        self.noted(self.kept(plan), columns)
+    }
+
+    fn call(&mut self, endpoint: &Endpoint, plan: LogicalPlan) -> script::Result<Table> {
+        self.noted(self.answers(endpoint, plan), columns)
+    }
+
+    fn collect(&mut self, plan: LogicalPlan) -> script::Result<RecordBatch> {
+        self.noted(self.collected(plan), RecordBatch::clone)
     }
 
     fn rows_of(&mut self, step: &str) -> Arc<AtomicU64> {

@@ -24,6 +24,7 @@ use uuid::Uuid;
 
 use self::afterwards::Doomed;
 use crate::budget::Budget;
+use crate::cluster::{Cluster, Driver};
 use crate::engine::{Engine, failure};
 use crate::ledger::Ledger;
 use crate::waiter::Waiter;
@@ -57,16 +58,19 @@ pub(crate) fn run(
     settings: &FlowSettings,
     assignment: &Assignment,
     step: &FlowStep,
-    budget: &Budget,
+    (budget, cluster): (&Budget, Option<Cluster>),
     waiter: &Waiter,
 ) -> Result<Value> {
+    let (started, reading) =
+        (jiff::Timestamp::now(), Context { wants_headers: true, ..assignment.context(Side::Source, None) });
+    let driver = cluster.map(|own| Driver::new(own, assignment, &reading, step.executors as usize, started));
     let mut run = Run {
         settings,
         assignment,
         instance: step.instance.parse().unwrap_or_default(),
-        engine: Engine::new(budget)?,
+        engine: Engine::new(budget, driver)?,
         waiter,
-        reading: Context { wants_headers: true, ..assignment.context(Side::Source, None) },
+        reading,
         sources: BTreeMap::new(),
         ledger: Ledger::default(),
         is_preview: !step.preview.is_empty(),
@@ -75,7 +79,7 @@ pub(crate) fn run(
         output: Map::new(),
     };
     let mut binder =
-        Binder::new(settings.parse().map_err(|error| run.explain(error))?, jiff::Timestamp::now());
+        Binder::new(settings.parse().map_err(|error| run.explain(error))?, started);
     if run.is_preview {
         return run.preview(binder, &step.preview);
     }
@@ -164,7 +168,10 @@ impl Run<'_> {
     fn status(self) -> Result<Value> {
         let nulls = self.report_nulls();
         let steps = self.assignment.tracker.progress().rows_of_steps;
-        let output = json!({"runStatus": {"metrics": self.metrics, "output": self.output, "rowsOfSteps": steps, "nulledValues": nulls}});
+        let mut output = json!({"runStatus": {"metrics": self.metrics, "output": self.output, "rowsOfSteps": steps, "nulledValues": nulls}});
+        if let Some(tasks) = self.engine.driver.map(Driver::into_tasks).filter(|tasks| !tasks.is_empty()) {
+            output["runStatus"]["tasksOfTransformers"] = json!(tasks);
+        }
         check_output_size(output.to_string().len(), "The data flow's output").map(|()| output)
     }
 }

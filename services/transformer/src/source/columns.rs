@@ -6,7 +6,7 @@ use std::sync::Arc;
 use datafusion::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::kernels::cmp::eq;
 use datafusion::arrow::compute::nullif;
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::{DataType, Field, Fields};
 use gristmill_activities::execute_data_flow::FlowSource;
 use gristmill_connector_api::{Error, Meter, Piece, Result};
 use gristmill_definitions::same_name;
@@ -58,6 +58,15 @@ impl Columns {
     pub fn new(source: Arc<FlowSource>, endpoint: &Endpoint) -> Self {
         let endpoint = Arc::new(endpoint.clone());
         Self { source, endpoint, columns: Vec::new(), positions: HashMap::new(), documents: Shape::default() }
+    }
+
+    pub fn found(&self) -> &[Field] {
+        &self.columns
+    }
+
+    /// Starts from what another process has [`found`](Self::found).
+    pub fn adopt(&mut self, found: &Fields) -> Result<()> {
+        found.iter().try_for_each(|own| self.note(own.name(), own.data_type(), "").map(drop))
     }
 
     /// The piece's rows in the engine's types, with their places in their file, which is at `url`.

@@ -19,6 +19,7 @@ use gristmill_files::store::FileInfo;
 use gristmill_flow_script::{Endpoint, Table};
 
 use self::columns::Columns;
+pub(crate) use self::scan::Files;
 pub(crate) use self::unread::Unread;
 use crate::engine::Engine;
 use crate::run::in_step;

@@ -1,15 +1,15 @@
 //! Large files as a node of a plan, which reads them while the plan runs.
 //!
-//! A thread's [`Share`] holds no open file and nothing that another thread needs. Its step's settings, the files
-//! with their versions, its columns and its filter say all that it reads, so another process could read it.
+//! A [`Share`] holds no open file and nothing that another one needs, so another process can read it.
 
 use std::fmt;
 use std::ops::Range;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
 use async_trait::async_trait;
 use datafusion::arrow::array::{Int64Array, RecordBatch};
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{DFSchema, Statistics};
 use datafusion::datasource::provider_as_source;
@@ -18,23 +18,27 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::physical_plan::streaming::PartitionStream;
 use futures::{StreamExt, TryStreamExt, stream};
-use gristmill_connector_api::{Context, Result};
+use gristmill_activities::execute_data_flow::Origin;
+use gristmill_connector_api::{Context, Meter, Result};
 use gristmill_files::FlowFiles;
 use gristmill_files::store::FileInfo;
 use gristmill_flow_script::Table;
 use gristmill_formats::RowGroups;
+use gristmill_proto::v1::{ScannedFile, ScannedFiles};
+use gristmill_worker::misdirected;
 
 use super::{Reader, pruning, unread};
+use crate::cluster::{JobTable, Leaves, wire};
 use crate::engine::{Batches, Sizes, into_stream, ordered_plan, statistics};
 use crate::spool::{bytes_of, conformed, with_ordinal};
 
 /// A row's ordinal has its file's position above these bits, and its place in the file below.
 const PLACE_BITS: u32 = 40;
 
-struct Files {
+pub(crate) struct Files {
     reader: Reader,
     files: Arc<FlowFiles>,
     /// Each with the positions of its row groups among those of all, if its format has any.
@@ -90,7 +94,7 @@ pub(super) async fn table(
     reader.context.meter.add_files(all.len() as u64);
     let (schema, reader) = (with_ordinal(reader.columns.finish(&reader.context.meter)?), reader.clone());
     let all = Files {
-        reader,
+        reader: reader.clone(),
         files: files.clone(),
         listed,
         row_groups,
@@ -101,6 +105,7 @@ pub(super) async fn table(
     };
     Ok(provider_as_source(Arc::new(Share {
         all: Arc::new(all),
+        reader: Arc::new(reader),
         schema,
         filter: None,
         thread: 0,
@@ -108,10 +113,67 @@ pub(super) async fn table(
     })))
 }
 
-/// One thread's part of the files. The row groups are dealt out in turn, and text goes to a single thread.
+impl Files {
+    pub fn schema(&self) -> &SchemaRef {
+        &self.schema
+    }
+
+    /// The count of its step's rows.
+    pub fn rows(&self) -> &Arc<AtomicU64> {
+        &self.reader.rows
+    }
+
+    pub fn describe(&self) -> Result<ScannedFiles> {
+        let file = |(file, groups): &(FileInfo, Option<Range<usize>>)| ScannedFile {
+            path: file.path.clone(),
+            size: file.size,
+            version: file.version.clone(),
+            row_groups: groups.as_ref().map(|own| own.len() as u64),
+        };
+        Ok(ScannedFiles {
+            source: self.reader.name.clone(),
+            columns: Some(wire::encode_schema(Schema::new(self.reader.columns.found().to_vec()).into())?),
+            table: Some(wire::encode_schema(self.schema.clone())?),
+            files: self.listed.iter().map(file).collect(),
+        })
+    }
+
+    /// Those that another process has [described](Self::describe).
+    pub fn adopt(mut reader: Reader, described: ScannedFiles, sizes: Arc<Sizes>) -> Result<Self> {
+        let Origin::Files { files, .. } = &reader.source.origin else { return Err(misdirected()) };
+        let (files, mut row_groups) = (files.clone(), 0);
+        reader.columns.adopt(wire::decode_schema(described.columns)?.fields())?;
+        let file = |ScannedFile { path, size, version, row_groups: own }| {
+            let first = row_groups;
+            row_groups += own.unwrap_or(0) as usize;
+            (FileInfo { path, size, version, ..FileInfo::default() }, own.map(|_| first..row_groups))
+        };
+        let (listed, schema) = (described.files.into_iter().map(file).collect(), wire::decode_schema(described.table)?);
+        Ok(Self { reader, files, listed, row_groups, schema, rows: 0, bytes: 0, sizes })
+    }
+
+    /// One of several shares, for a task that keeps its own counts.
+    pub fn share(
+        self: Arc<Self>,
+        (schema, filter): (SchemaRef, Option<Arc<dyn PhysicalExpr>>),
+        (thread, threads): (usize, usize),
+        (meter, rows): (Arc<Meter>, Arc<AtomicU64>),
+    ) -> Batches {
+        let context = Context { meter, ..self.reader.context.clone() };
+        let (reader, filter) = (Arc::new(Reader { context, rows, ..self.reader.clone() }), self.pruning(filter));
+        Share { all: self, reader, schema, filter, thread, threads }.batches()
+    }
+
+    fn pruning(&self, filter: Option<Arc<dyn PhysicalExpr>>) -> Option<Arc<PruningPredicate>> {
+        PruningPredicateBuilder::new().with_file_schema(self.schema.clone()).build(filter?)
+    }
+}
+
+/// One thread's part of the files. Row groups are dealt out in turn, and files of text whole.
 #[derive(Clone)]
 struct Share {
     all: Arc<Files>,
+    reader: Arc<Reader>,
     schema: SchemaRef,
     filter: Option<Arc<PruningPredicate>>,
     thread: usize,
@@ -135,11 +197,17 @@ impl Share {
         (0..groups.rows().len()).filter(is_wanted).collect()
     }
 
+    fn batches(self) -> Batches {
+        let reader = self.reader.clone();
+        let batches = stream::iter(0..self.all.listed.len()).then(move |position| self.clone().read(position));
+        batches.try_flatten().map_err(move |error| reader.explain(error)).boxed()
+    }
+
     async fn read(self, position: usize) -> Result<Batches> {
-        let Files { reader, files, listed, .. } = &*self.all;
+        let (Files { files, listed, .. }, reader) = (&*self.all, &self.reader);
         let ((file, groups), share) = (listed[position].clone(), self.clone());
         let earlier = groups.as_ref().map(|own| own.start);
-        if groups.is_some_and(|mut own| !own.any(|at| at % self.threads == self.thread)) {
+        if !groups.unwrap_or(position..position + 1).any(|at| at % self.threads == self.thread) {
             return Ok(stream::empty().boxed());
         }
         let projection = Some(unread::projection(&self.schema, &self.all.schema));
@@ -151,7 +219,7 @@ impl Share {
             let Some((batch, places)) = columns.take(piece, Some(&url))? else { return Ok(Vec::new()) };
             columns.check_unchanged(&self.all.reader.columns)?;
             if earlier.is_none() {
-                self.all.reader.count(batch.num_rows() as u64);
+                self.reader.count(batch.num_rows() as u64);
             }
             let ordinals = places.into_iter().map(|place| ((position as u64) << PLACE_BITS | place) as i64);
             self.all
@@ -198,13 +266,16 @@ impl TableProvider for Share {
             projection.map_or(Ok(self.schema.clone()), |wanted| self.schema.project(wanted).map(Arc::new))?;
         let whole = DFSchema::try_from(self.schema.clone())?;
         let filter = conjunction(filters.to_vec()).map(|test| session.create_physical_expr(test, &whole));
-        let filter = filter.transpose()?.and_then(|test| {
-            PruningPredicateBuilder::new().with_file_schema(self.schema.clone()).build(test)
-        });
-        let threads = session.config().target_partitions().min(self.all.row_groups).max(1);
+        let (filter, most) = (filter.transpose()?, session.config().target_partitions());
+        if let Some(leaves) = session.config().get_extension::<Leaves>() {
+            let shares = most.min(self.all.row_groups.max(self.all.listed.len())).max(1);
+            return leaves.read(JobTable::Files(self.all.clone()), schema, shares, filter);
+        }
+        let (filter, threads) = (self.all.pruning(filter), most.min(self.all.row_groups).max(1));
         let share = |thread| {
             Arc::new(Self {
                 all: self.all.clone(),
+                reader: self.reader.clone(),
                 schema: schema.clone(),
                 filter: filter.clone(),
                 thread,
@@ -221,10 +292,6 @@ impl PartitionStream for Share {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let (share, all) = (self.clone(), self.all.clone());
-        let batches = stream::iter(0..all.listed.len())
-            .then(move |position| share.clone().read(position))
-            .try_flatten();
-        into_stream(&self.schema, batches.map_err(move |error| all.reader.explain(error)))
+        into_stream(&self.schema, self.clone().batches())
     }
 }

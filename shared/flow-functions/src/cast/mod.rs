@@ -5,18 +5,17 @@ pub(crate) mod parse;
 
 use std::fmt::Write;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StructArray, new_null_array};
 use datafusion::arrow::compute::kernels::cmp::neq;
-use datafusion::arrow::compute::{and, is_not_null, is_null, nullif};
+use datafusion::arrow::compute::nullif;
 use datafusion::arrow::datatypes::DataType::{self, *};
 use datafusion::arrow::datatypes::*;
-use datafusion::common::{DataFusionError, exec_err};
+use datafusion::common::exec_err;
 
 use crate::java::calendar::{self, MICROS_PER_DAY};
 use crate::java::date_format::DateFormat;
-use crate::kernel::{Call, Outcome, Spans, failure, kernel, nest, pick, unique_kernel};
+use crate::kernel::{Call, Outcome, Spans, failure, kernel, nest, pick};
 use crate::{Result, Typed, java, json, types};
 
 /// `to` may have formats, which the result has not.
@@ -157,38 +156,6 @@ pub(crate) fn write_text(array: &dyn Array, row: usize, out: &mut String) {
         }
         _ => _ = write!(out, "{}", json::value_at(array, row)),
     }
-}
-
-/// How many values are null in `after` though not in `before`, with those within structures and arrays.
-fn lost_values(before: &ArrayRef, after: &ArrayRef) -> Result<usize, DataFusionError> {
-    match (before.data_type(), after.data_type()) {
-        (Struct(own), Struct(wanted)) => {
-            let member = |(field, after): (&FieldRef, &ArrayRef)| {
-                let at = types::position(own, field.name());
-                at.map_or(Ok(0), |at| lost_values(before.as_struct().column(at), after))
-            };
-            wanted.iter().zip(after.as_struct().columns()).map(member).sum()
-        }
-        (List(_), List(_)) => {
-            let [before, after] = [before, after].map(|lists| {
-                let spans = Spans::of(lists);
-                pick(&spans.items, (0..lists.len()).filter_map(|row| spans.at(row)).flatten().map(Some))
-            });
-            lost_values(&before?, &after?)
-        }
-        _ if after.null_count() == 0 || before.len() != after.len() => Ok(0),
-        _ => Ok(and(&is_not_null(before)?, &is_null(after)?)?.true_count()),
-    }
-}
-
-/// Gives `after`, and counts the values that it has lost.
-pub fn counting_nulls(before: Typed, after: Typed, counter: Arc<AtomicU64>) -> Result<Typed> {
-    let kind = after.kind.clone();
-    unique_kernel("count nulls", true, vec![before, after], kind, move |call| {
-        let after = call.array(1)?;
-        counter.fetch_add(lost_values(&call.array(0)?, &after)? as u64, Ordering::Relaxed);
-        Ok(after)
-    })
 }
 
 /// A cast for a source's projection, under which a whole number neither wraps nor loses decimals.

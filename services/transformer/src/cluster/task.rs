@@ -1,0 +1,167 @@
+//! One of Ballista's tasks in an executor: what it reads, counts and delivers, and whose fault its failure is.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use async_trait::async_trait;
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf::ShuffleWritePartition;
+use ballista_executor::execution_engine::QueryStageExecutor;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::metrics::MetricsSet;
+use futures::{SinkExt, StreamExt, TryFutureExt, TryStreamExt, future, stream};
+use gristmill_connector_api::{Error, Fault, Meter};
+use gristmill_proto::v1::transformer_service_client::TransformerServiceClient;
+use gristmill_proto::v1::{DeliverRequest, Progress, ReadSpoolRequest, ReportRequest, Scheduler};
+use gristmill_proto::{Connection, LARGEST_MESSAGE};
+use tokio::sync::mpsc;
+
+use super::codec::external;
+use super::ends::Read;
+use super::executor::FileTables;
+use super::{Peers, wire};
+use crate::engine::{Batches, OUT_OF_MEMORY, failure};
+
+/// Any executor would meet it. A source's failure, or a lack of memory, may lie with one machine.
+pub(super) fn is_fault_of_flow(error: &Error) -> bool {
+    error.fault == Fault::User && error.side.is_none() && !error.retryable && error.code != OUT_OF_MEMORY
+}
+
+pub(super) fn driver(connection: Connection) -> TransformerServiceClient<Connection> {
+    TransformerServiceClient::new(connection).max_decoding_message_size(LARGEST_MESSAGE)
+}
+
+/// What the tasks of one executor share.
+pub(super) struct Link {
+    pub peers: Peers,
+    pub scheduler: Scheduler,
+    /// For short calls.
+    pub connection: Connection,
+    pub files: FileTables,
+    /// The first failure ends the executor.
+    pub failures: mpsc::UnboundedSender<Error>,
+}
+
+pub(super) struct Task {
+    pub link: Arc<Link>,
+    counters: Mutex<BTreeMap<u32, Arc<AtomicU64>>>,
+    meter: Arc<Meter>,
+    /// Names what it has read. Another attempt reads the same, and no other task of its stage does.
+    inputs: Mutex<BTreeSet<String>>,
+}
+
+impl Task {
+    pub fn new(link: Arc<Link>) -> Arc<Self> {
+        Arc::new(Self { link, counters: Mutex::default(), meter: Arc::default(), inputs: Mutex::default() })
+    }
+
+    fn counters(&self) -> MutexGuard<'_, BTreeMap<u32, Arc<AtomicU64>>> {
+        self.counters.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn counter(&self, number: u32) -> Arc<AtomicU64> {
+        self.counters().entry(number).or_default().clone()
+    }
+
+    pub fn inputs(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.inputs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn connect(&self) -> Result<TransformerServiceClient<Connection>, Error> {
+        self.link.peers.connect(&self.link.scheduler.address, &self.link.scheduler.pass).map(driver)
+    }
+
+    pub fn read(&self, Read { wire: read, schema, filter }: &Read, share: u32) -> Batches {
+        self.inputs().insert(format!("table {} share {share}", read.table));
+        if let Some(files) = self.link.files.get(&read.table) {
+            let counts = (self.meter.clone(), self.counter(read.counter));
+            return files.clone().share((schema.clone(), filter.clone()), (share as usize, read.shares as usize), counts);
+        }
+        let (client, request) = (self.connect(), ReadSpoolRequest { read: Some(read.clone()), share });
+        let opening = async move {
+            let messages = client?.read_spool(request).await.map_err(wire::broken)?.into_inner();
+            Ok(stream::try_unfold(messages, async |mut messages| {
+                let message = messages.message().await.and_then(|own| own.ok_or_else(wire::cut_short)).map_err(wire::broken)?;
+                Ok(message.batch.map(wire::decode).transpose()?.map(|batch| (batch, messages)))
+            }))
+        };
+        opening.try_flatten_stream().boxed()
+    }
+
+    pub async fn deliver(&self, mut rows: SendableRecordBatchStream) -> Result<(), DataFusionError> {
+        let (mut client, (mut sender, messages)) = (self.connect().map_err(external)?, futures::channel::mpsc::channel(1));
+        // If the driver stops listening, its reply says why.
+        let sending = async move {
+            while let Some(batch) = rows.try_next().await? {
+                sender.send(DeliverRequest { batch: Some(wire::encode(&batch).map_err(external)?) }).await.ok();
+            }
+            sender.send(DeliverRequest { batch: None }).await.ok();
+            Ok(())
+        };
+        future::try_join(sending, client.deliver(messages).map_err(|status| external(wire::broken(status)))).await.map(drop)
+    }
+
+    async fn report(&self, stage: usize) -> Result<(), Error> {
+        let read = self.meter.counts();
+        let request = ReportRequest {
+            task: format!("stage {stage}: {:?}", self.inputs()),
+            address: self.link.peers.address.clone(),
+            counts: self.counters().iter().map(|(number, count)| (*number, count.load(Relaxed))).collect(),
+            progress: Some(Progress {
+                rows_read: read.rows,
+                bytes_read: read.bytes,
+                warnings: self.meter.warnings(),
+                ..Progress::default()
+            }),
+            failure: None,
+        };
+        driver(self.link.connection.clone()).report(request).await.map(drop).map_err(wire::broken)
+    }
+}
+
+/// Ballista's own way to run a stage, and then the task's report.
+pub(super) struct Reported {
+    pub task: Arc<Task>,
+    pub stage: usize,
+    pub inner: Arc<dyn QueryStageExecutor>,
+}
+
+impl fmt::Debug for Reported {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "stage {}", self.stage)
+    }
+}
+
+impl fmt::Display for Reported {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Debug::fmt(self, f)
+    }
+}
+
+fn has_lost_its_input(error: &DataFusionError) -> bool {
+    matches!(error.find_root(), DataFusionError::External(cause) if matches!(cause.downcast_ref(), Some(BallistaError::FetchFailed(..))))
+}
+
+#[async_trait]
+impl QueryStageExecutor for Reported {
+    /// Ballista computes a lost input again, and would fail the whole job for anything else.
+    async fn execute_query_stage(&self, id: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>, DataFusionError> {
+        let error = match self.inner.execute_query_stage(id, context).await {
+            Ok(files) => match self.task.report(self.stage).await {
+                Ok(()) => return Ok(files),
+                Err(error) => error,
+            },
+            Err(error) if has_lost_its_input(&error) => return Err(error),
+            Err(error) => failure(error),
+        };
+        self.task.link.failures.send(error).ok();
+        future::pending().await
+    }
+
+    fn collect_plan_metrics(&self) -> Vec<MetricsSet> {
+        Vec::new()
+    }
+}
