@@ -3,10 +3,13 @@ GRISTMILL := $(TARGET)/debug/gristmill
 TOOLS := target/tools/python/bin
 NPM := PATH="$(CURDIR)"/target/tools/nodejs/bin:"$(CURDIR)"/target/tools/buf/bin:"$$PATH" npm --prefix services/studio
 BUF := target/tools/buf/bin/buf
+SUITE := cargo test --locked --workspace --test suite --
+# The commit of the last release.
+RELEASED := 5a5837b
 # The demos keep their runs out of your own history.
 DEMO_STATE := --state $(TARGET)/demo/state.db
 
-.PHONY: demo demo-table cluster test test-network lint studio manual bench corpus dist released-protos build system servers all-targets
+.PHONY: demo demo-table cluster test test-network test-pods test-upgrade soak fuzz lint studio manual bench corpus dist released-protos build system servers all-targets
 
 demo: build
 	$(GRISTMILL) run examples/orders LoadOrders $(DEMO_STATE)
@@ -30,29 +33,41 @@ test: system
 	$(NPM) test
 	RUST_TEST_THREADS=$${RUST_TEST_THREADS:-4} tests/servers/with-servers cargo test --locked --workspace
 
-# It makes a network namespace, so it needs Linux and root.
+# These three make namespaces, so they need Linux and root.
 test-network: system all-targets
 	tests/servers/install postgres python
-	tests/servers/with-certificate cargo test --locked --workspace --test suite -- --ignored
+	tests/servers/with-certificate $(SUITE) --ignored stories::agent stories::flow_machines
+
+test-pods: system all-targets
+	tests/servers/install python
+	tests/servers/with-certificate tests/servers/with-kubelet $(SUITE) --ignored pods::the_charts_pods
+
+test-upgrade: system all-targets
+	tests/servers/install python
+	mkdir -p target/released && git archive $(RELEASED) | tar --extract --directory target/released
+	cd target/released && CARGO_TARGET_DIR=target CARGO_PROFILE_DEV_DEBUG=false cargo build --locked --package gristmill
+	TEST_RELEASE=$(CURDIR)/target/released \
+		tests/servers/with-certificate tests/servers/with-kubelet $(SUITE) --ignored --nocapture pods::an_upgrade
 
 # It may ask for a password, so it comes before anything that prints.
 system:
 	tests/servers/install system file-servers
 
 servers: system
-	tests/servers/install azurite minio postgres mongodb cosmos python mock-tds kubernetes odata java pyspark sail minilake studio
+	tests/servers/install azurite minio postgres mongodb cosmos python mock-tds kubernetes compose odata java pyspark sail minilake studio
 
 all-targets:
 	cargo build --locked --workspace --all-targets
 
 lint: system
-	tests/servers/install python kubernetes studio buf
+	tests/servers/install python kubernetes studio buf actionlint
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(TOOLS)/ruff check --cache-dir target/ruff tests shared/compute
 	$(TOOLS)/ruff format --cache-dir target/ruff --check tests shared/compute
 	$(TOOLS)/mypy --strict --ignore-missing-imports --cache-dir target/mypy tests/bench tests/clients tests/doubles tests/servers shared/compute/gristmill_runner
-	$(TOOLS)/shellcheck .ci/run tests/servers/install tests/servers/with-* deploy/local-cluster deploy/archive shared/compute/src/guard.sh
+	$(TOOLS)/shellcheck .ci/run tests/servers/install tests/servers/with-* deploy/local-cluster deploy/archive deploy/image-root shared/compute/src/guard.sh
+	target/tools/actionlint/bin/actionlint -shellcheck $(TOOLS)/shellcheck
 	$(BUF) lint proto
 	$(BUF) breaking proto --against proto/released.binpb
 	target/tools/kubernetes/bin/helm lint --strict --quiet deploy/chart

@@ -47,6 +47,8 @@ sourceReader:
   replicas: 2
   # 0 turns autoscaling off.
   maxReplicas: 8
+  # With `workers.queueScaling`: how many tasks, queued or running, call for one pod. A pod takes 16 at most.
+  tasksPerPod: 4
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 4Gi}
@@ -55,6 +57,7 @@ sinkWriter:
   enabled: true
   replicas: 2
   maxReplicas: 8
+  tasksPerPod: 4
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 4Gi}
@@ -65,17 +68,24 @@ lookup:
   codeOptions: []
   replicas: 2
   maxReplicas: 4
+  tasksPerPod: 12
   resources:
     requests: {cpu: 100m, memory: 128Mi}
     limits: {memory: 1Gi}
 
-# Runs data flows. Raise its limit with GRISTMILL_FLOW_MEMORY_MIB, which is 1024 unless `env` sets it.
+# Runs data flows. A large one runs on all of these pods.
 transformer:
   enabled: true
   replicas: 1
   maxReplicas: 4
+  tasksPerPod: 1
+  # What its flows may hold. Keep the limit at twice this.
+  flowMemoryMib: 1024
+  # For spills and shuffle files. With a class it is a volume of its own, and else on the node's disk.
+  scratchSize: 50Gi
+  scratchStorageClass: ""
   resources:
-    requests: {cpu: "1", memory: 1Gi}
+    requests: {cpu: "1", memory: 2Gi}
     limits: {memory: 2Gi}
 
 # A self-hosted integration runtime. See values-agent.yaml.
@@ -83,6 +93,9 @@ agent:
   enabled: false
   replicas: 2
   maxReplicas: 0
+  tasksPerPod: 4
+  # Its name, which only `workers.queueScaling` needs.
+  runtime: ""
   resources:
     requests: {cpu: 500m, memory: 512Mi}
     limits: {memory: 4Gi}
@@ -98,6 +111,12 @@ agent:
 workers:
   # The autoscalers' target, in per cent of the CPU request.
   cpuTarget: 75
+  # Scales on tasks in place of CPU. It needs KEDA.
+  queueScaling:
+    enabled: false
+    # A Secret whose key `token` is from `gristmill tokens create scaler --role viewer`.
+    secretName: gristmill-scaler
+    kedaNamespace: keda
   # What definitions may reach: --allow-folder and --allow-env.
   allowFolders: []
   allowEnv: []

@@ -17,10 +17,14 @@ pub fn tasks_of(run: &Finished) -> Vec<u64> {
     tasks.map(|(_, count)| count.as_u64().unwrap()).collect()
 }
 
-/// Whether an executor has the whole output of a task in its scratch folder.
-pub fn has_shuffle_files(folder: &Path) -> bool {
-    let mut entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| entry.file_name() == "data.arrow.index" || has_shuffle_files(&entry.path()))
+/// How many tasks have left their whole output in an executor's scratch folder.
+pub fn shuffle_files(folder: &Path) -> usize {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    entries.map(|entry| usize::from(entry.file_name() == "data.arrow.index") + shuffle_files(&entry.path())).sum()
+}
+
+fn has_shuffle_files(folder: &Path) -> bool {
+    shuffle_files(folder) > 0
 }
 
 fn await_clean_scratch(cluster: &Cluster) {

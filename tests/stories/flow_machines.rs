@@ -8,7 +8,7 @@ use gristmill_tests::server::tool;
 use gristmill_tests::{Cluster, Factory, Finished, Process, python};
 use serde_json::Value;
 
-use super::flow_cluster::{has_shuffle_files, tasks_of};
+use super::flow_cluster::{shuffle_files, tasks_of};
 
 const TABLES: [&str; 3] = ["lineitem", "orders", "customer"];
 
@@ -88,7 +88,7 @@ fn query_3(scale: &str) -> (Factory, Value) {
 fn query_3_equals_duckdbs_though_an_executor_is_killed_or_cut_off() {
     let scale = std::env::var("TEST_SCALE").ok();
     let (factory, expected) = query_3(scale.as_deref().unwrap_or("0.2"));
-    let mut cluster = Cluster::of(&[]).with_tls().with("GRISTMILL_LEASE", "6").with("GRISTMILL_SERVER", "https://192.0.2.10:7447");
+    let mut cluster = Cluster::of(&[]).with_tls().with("GRISTMILL_TOKEN", "chief").with("GRISTMILL_LEASE", "6").with("GRISTMILL_SERVER", "https://192.0.2.10:7447");
     cluster.variables.extend(scale.is_none().then(|| ("GRISTMILL_FLOW_SPREAD_MIB", "0".to_owned())));
     let machines = Machines::new(cluster);
     let _steady = [machines.serve(0, "control-plane"), machines.serve(1, "transformer"), machines.serve(2, "transformer")];
@@ -98,9 +98,7 @@ fn query_3_equals_duckdbs_though_an_executor_is_killed_or_cut_off() {
         let (victim, started) = (machines.serve(3, "transformer"), Instant::now());
         let id = machines.call(&["start", "Main"]).succeeded().json["runId"].as_str().unwrap().to_owned();
         let show = || machines.call(&["runs", "show", &id]);
-        // Midway: it holds the output of tasks, and the first join has begun.
-        let has_joined = || show().attempts("Flow").iter().any(|own| own["progress"]["rowsOfSteps"]["unshipped"].as_str() > Some("0"));
-        eventually(|| (fault == "none" || has_shuffle_files(&machines.cluster.scratch_of("t3")) && has_joined()).then_some(()));
+        eventually(|| (fault == "none" || shuffle_files(&machines.cluster.scratch_of("t3")) >= 6).then_some(()));
         match fault {
             "kill" => victim.signal("KILL"),
             "cut" => ip(&format!("-n {}0 link set dev to3 down", machines.prefix)),

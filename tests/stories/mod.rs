@@ -49,6 +49,7 @@ mod odbc;
 mod paging;
 mod pipelines;
 pub mod places;
+mod pods;
 mod postgres;
 mod postgres_state;
 mod preserve;

@@ -2,7 +2,7 @@
 {{- $values := $.Values }}
 {{- $isWorker := ne $role "control-plane" }}
 {{- $isAgent := eq $role "agent" }}
-{{- $listens := has $role (list "control-plane" "sink-writer") }}
+{{- $listens := has $role (list "control-plane" "sink-writer" "transformer") }}
 {{- $tls := not $values.tls.plaintext }}
 {{- $caSecret := ternary $values.agent.caSecretName (ternary $values.tls.secretName "" $tls) $isAgent }}
 ---
@@ -100,6 +100,9 @@ spec:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
             - {name: GRISTMILL_LOG_FORMAT, value: json}
+            {{- with $own.flowMemoryMib }}
+            - {name: GRISTMILL_FLOW_MEMORY_MIB, value: {{ . | int | quote }}}
+            {{- end }}
             {{- $secrets := dict "GRISTMILL_STATE" "state" "GRISTMILL_STATE_KEY" "stateKey" "GRISTMILL_TOKEN" "token" "GRISTMILL_WORKER_TOKEN" "workerToken" }}
             {{- if $isWorker }}
             {{- $secrets = dict "GRISTMILL_TOKEN" (ternary "key" "workerToken" $isAgent) }}
@@ -154,7 +157,18 @@ spec:
             {{- end }}
         {{- end }}
         {{- if $isWorker }}
-        - {name: scratch, emptyDir: {sizeLimit: {{ $values.workers.scratchSize }}}}
+        {{- $scratch := $own.scratchSize | default $values.workers.scratchSize }}
+        - name: scratch
+          {{- with $own.scratchStorageClass }}
+          ephemeral:
+            volumeClaimTemplate:
+              spec:
+                storageClassName: {{ quote . }}
+                accessModes: [ReadWriteOnce]
+                resources: {requests: {storage: {{ $scratch }}}}
+          {{- else }}
+          emptyDir: {sizeLimit: {{ $scratch }}}
+          {{- end }}
         {{- range $values.workers.volumes }}
         - {{ toJson . }}
         {{- end }}

@@ -20,12 +20,16 @@ spec:
         {{- range $.Values.networkPolicy.clients }}
         - {{ toJson . }}
         {{- end }}
-  {{- else if eq $role "sink-writer" }}
+        {{- if $.Values.workers.queueScaling.enabled }}
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ quote $.Values.workers.queueScaling.kedaNamespace }}}
+        {{- end }}
+  {{- else if has $role (list "sink-writer" "transformer") }}
   ingress:
     - ports: [{port: 7447}]
       from:
         - podSelector:
-            matchLabels: {{- include "gristmill.selector" (list $ "source-reader") | nindent 14 }}
+            matchLabels: {{- include "gristmill.selector" (list $ (ternary $role "source-reader" (eq $role "transformer"))) | nindent 14 }}
   {{- end }}
 {{- end }}
 {{- end }}

@@ -27,6 +27,7 @@ pub(crate) struct Keyring {
 
 /// What the path to which a factory's events are posted starts with.
 pub(crate) const EVENTS: &str = "/events/";
+pub(crate) const TASKS: &str = "/tasks";
 
 /// A path that is not named here is the administrator's alone.
 fn may_call(role: TokenRole, path: &str) -> bool {
@@ -60,6 +61,7 @@ fn may_call(role: TokenRole, path: &str) -> bool {
         | "TriggerService/StartTrigger"
         | "TriggerService/StopTrigger" => &[Operator, Author],
         "WorkerService/Attach" | "WorkerService/GetPage" | "WorkerService/PutPage" => &[Worker, Agent],
+        _ if path == TASKS => &[Viewer, Operator, Author],
         _ if path.starts_with(EVENTS) => &[Events, Operator, Author],
         _ => &[],
     };

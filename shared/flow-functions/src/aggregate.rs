@@ -15,6 +15,7 @@ use crate::function::{Takes, check_count};
 use crate::kernel::kernel;
 use crate::moments::Moment;
 use crate::types::MOST_DIGITS;
+use crate::other_row::other_row;
 use crate::{Result, Typed, call, structure, types};
 
 /// Each has a form that ends in `If`, and takes a condition first.
@@ -164,13 +165,13 @@ pub fn bind(name: &str, values: Vec<Typed>, reducer: &mut dyn Reducer) -> Result
             reducer.add(Reduction::new(function, values.clone(), values[0].kind.clone()))
         }
         "first" | "last" => {
+            let ignores_nulls = values.get(1).and_then(Typed::as_flag) == Some(true);
             let function: WindowFunctionDefinition = match (name, reducer.is_window()) {
                 ("first", false) => aggregates::first_last::first_value_udaf().into(),
                 (_, false) => aggregates::first_last::last_value_udaf().into(),
-                ("first", true) => nth_value::first_value_udwf().into(),
-                (_, true) => nth_value::last_value_udwf().into(),
+                ("first", true) => other_row(nth_value::first_value_udwf(), ignores_nulls).into(),
+                (_, true) => other_row(nth_value::last_value_udwf(), ignores_nulls).into(),
             };
-            let ignores_nulls = values.get(1).and_then(Typed::as_flag) == Some(true);
             reducer.add(Reduction {
                 ignores_nulls,
                 ..Reduction::new(function, &values[..1], values[0].kind.clone()).ordered()
@@ -265,8 +266,8 @@ fn of_window(name: &str, values: Vec<Typed>, reducer: &mut dyn Reducer) -> Resul
         "nTile" => position(ntile::ntile_udwf(), vec![constant(0)?], true)?.to(&Int32),
         "cumeDist" => reducer.add(Reduction::new(cume_dist::cume_dist_udwf(), [], Float64)),
         _ => {
-            let (function, rows) =
-                (if name == "lag" { lead_lag::lag_udwf() } else { lead_lag::lead_udwf() }, constant(1)?);
+            let function = if name == "lag" { lead_lag::lag_udwf() } else { lead_lag::lead_udwf() };
+            let (function, rows) = (other_row(function, false), constant(1)?);
             let mut shifted = |value: &Typed| {
                 reducer.add(
                     Reduction::new(function.clone(), [value.clone(), rows.clone()], value.kind.clone())

@@ -17,6 +17,7 @@ pub mod lambda;
 pub mod marks;
 mod moments;
 mod nulls;
+mod other_row;
 mod scalar;
 mod typed;
 pub mod types;

@@ -15,6 +15,7 @@ mod router;
 mod runs;
 mod runtimes;
 mod studio;
+mod tasks;
 mod triggers;
 mod windows;
 mod workers;

@@ -15,7 +15,7 @@ use tonic::Status;
 use tonic::service::Routes;
 
 use super::rate_limit::RateLimit;
-use super::{Api, callbacks, events, json, pages, rest};
+use super::{Api, callbacks, events, json, pages, rest, tasks};
 use crate::driver::LeaderState;
 use crate::keyring::Caller;
 
@@ -31,6 +31,7 @@ pub(crate) fn router(leader: &Arc<LeaderState>) -> axum::Router {
             .add_service(RunServiceServer::new(api.clone()));
     let router = routes.into_axum_router().layer(axum::middleware::from_fn(json::transcode));
     let router = events::add_to(callbacks::add_to(router, leader), api.clone());
+    let router = tasks::add_to(router, api.clone());
     let router = pages::add_to(router, leader.settings.pages).fallback_service(rest::service(api.clone()));
     gristmill_proto::guard(
         router.into(),

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 use gristmill_definitions::{Notebook, same_name};
 use gristmill_proto::CANCELLED;
 use gristmill_proto::v1::attach_response::Message;
-use gristmill_proto::v1::{Grant, Hello, Lease, Move, Permit, Runtime, Scheduler, TaskKey, TaskResult};
+use gristmill_proto::v1::{Grant, Hello, Lease, Move, Permit, Role, Runtime, Scheduler, TaskKey, TaskResult};
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::task::TaskTracker;
 
 use super::nodes;
 use super::pool::Pool;
-use super::task::{AssignedTask, Submission};
+use super::task::{AssignedTask, QueueKey, Submission};
 use super::worker::Worker;
 use crate::lock::lock;
 use crate::record::{PageScope, Report};
@@ -176,6 +176,16 @@ impl Dispatcher {
             .assigned(key)
             .filter(|assigned| runtime.is_none_or(|own| same_name(own, &assigned.queue.runtime)));
         read(&assigned?.submission)
+    }
+
+    /// How many are queued or running. A transfer counts for both its ends.
+    pub fn tasks_for(&self, runtime: &str, role: Role) -> usize {
+        let (pool, is_own) = (lock(&self.pool), |queue: &QueueKey| {
+            same_name(&queue.runtime, runtime) && (queue.role == role || queue.is_transfer && role == Role::SinkWriter)
+        });
+        let queued = pool.queues.iter().filter(|(queue, _)| is_own(queue)).map(|(_, tasks)| tasks.len());
+        let running = pool.workers.values().flat_map(|worker| worker.tasks.values());
+        queued.sum::<usize>() + running.filter(|task| is_own(&task.queue)).count()
     }
 
     /// `keyed` has a runtime's name once for each of its keys.

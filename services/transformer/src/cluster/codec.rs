@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use ballista_core::serde::{BallistaCodec, BallistaLogicalExtensionCodec, BallistaPhysicalExtensionCodec};
 use datafusion::common::{DataFusionError, Result, internal_datafusion_err, not_impl_err};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension};
 use gristmill_flow_functions::NullCounter;
@@ -100,7 +100,7 @@ impl PhysicalExtensionCodec for Encoder {
                 }
                 Kind::Read(read)
             }
-            (None, None) => {
+            (None, None | Some(End::Stage)) => {
                 let mut own = Vec::new();
                 BallistaPhysicalExtensionCodec::default().try_encode(node, &mut own, converter)?;
                 Kind::Ballista(own.into())
@@ -116,6 +116,10 @@ impl PhysicalExtensionCodec for Encoder {
 
     fn try_encode_udaf(&self, function: &AggregateUDF, buffer: &mut Vec<u8>) -> Result<()> {
         encode_function(&self.functions.aggregates, function, None, buffer)
+    }
+
+    fn try_encode_udwf(&self, function: &WindowUDF, buffer: &mut Vec<u8>) -> Result<()> {
+        encode_function(&self.functions.windows, function, None, buffer)
     }
 }
 
@@ -187,5 +191,9 @@ impl PhysicalExtensionCodec for Decoder {
 
     fn try_decode_udaf(&self, name: &str, buffer: &[u8]) -> Result<Arc<AggregateUDF>> {
         Ok(decode_function(&self.functions.aggregates, name, buffer)?.0)
+    }
+
+    fn try_decode_udwf(&self, name: &str, buffer: &[u8]) -> Result<Arc<WindowUDF>> {
+        Ok(decode_function(&self.functions.windows, name, buffer)?.0)
     }
 }

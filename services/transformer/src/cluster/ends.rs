@@ -19,7 +19,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr, PlanProperties,
 };
-use futures::{TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_proto::v1::TableRead;
 
 use super::task::Task;
@@ -73,6 +73,8 @@ pub(super) enum End {
     Read(Read),
     /// It gives no rows. A job that has succeeded thus needs nothing more of any executor.
     Deliver,
+    /// Shows its task the errors of its input, which Ballista's writer above it would mix with its own.
+    Stage,
 }
 
 pub(super) struct EndExec {
@@ -87,7 +89,7 @@ impl EndExec {
     pub fn over(input: Arc<dyn ExecutionPlan>, end: End, task: Option<Arc<Task>>) -> Arc<dyn ExecutionPlan> {
         let columns = match &end {
             End::Read(Read { schema, .. }) => EquivalenceProperties::new_with_orderings(schema.clone(), by_ordinal(schema)),
-            End::Deliver => EquivalenceProperties::new(input.schema()),
+            End::Deliver | End::Stage => EquivalenceProperties::new(input.schema()),
         };
         let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
         let properties = PlanProperties::new(columns, partitioning, EmissionType::Incremental, Boundedness::Bounded);
@@ -143,13 +145,14 @@ impl ExecutionPlan for EndExec {
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let Some(task) = self.task.clone() else { return internal_err!("Only an executor runs a job's plan.") };
         let (input, schema) = (self.input.execute(partition, context)?, self.schema());
-        let End::Read(read) = self.end.clone() else {
-            let delivered = stream::once(async move { task.deliver(input).await.map(|()| None) });
-            return Ok(Box::pin(RecordBatchStreamAdapter::new(schema, delivered.try_filter_map(async |none| Ok(none)))));
+        let batches = match self.end.clone() {
+            End::Stage => input.map_err(move |error| task.note(error)).boxed(),
+            End::Deliver => stream::once(async move { task.deliver(input).await }).try_filter_map(async |()| Ok(None)).boxed(),
+            End::Read(read) => {
+                let number = |batch: &RecordBatch| batch.column(0).as_primitive::<UInt32Type>().value(0);
+                input.map_ok(move |batch| into_stream(&read.schema, task.read(&read, number(&batch)))).try_flatten().boxed()
+            }
         };
-        let share = move |numbers: RecordBatch| {
-            into_stream(&read.schema, task.read(&read, numbers.column(0).as_primitive::<UInt32Type>().value(0)))
-        };
-        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, input.map_ok(share).try_flatten())))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))
     }
 }

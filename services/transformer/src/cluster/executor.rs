@@ -18,7 +18,7 @@ use ballista_executor::metrics::LoggingMetricsCollector;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::DataFusionError;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use datafusion::prelude::SessionConfig;
 use gristmill_connector_api::{Error, Result};
 use gristmill_proto::v1::task_result::Outcome;
@@ -31,6 +31,7 @@ use tonic::service::Routes;
 use uuid::Uuid;
 
 use super::codec::{self, Decoder};
+use super::ends::{End, EndExec};
 use super::folder::WorkFolder;
 use super::task::{Link, Reported, driver};
 use super::threads::{Threads, crashed};
@@ -144,7 +145,9 @@ impl ExecutionEngine for Stages {
             Some(reader) => shuffle::fetching(reader, &task).map(Transformed::yes),
             None => Ok(Transformed::no(node)),
         })?;
-        let inner = DefaultExecutionEngine::new().create_query_stage_exec(job, stage, id, partitions, plan.data, folder, config)?;
+        let stage_plan = EndExec::over(plan.data.children()[0].clone(), End::Stage, Some(task.clone()));
+        let plan = replace_children_if_necessary(plan.data, vec![stage_plan])?;
+        let inner = DefaultExecutionEngine::new().create_query_stage_exec(job, stage, id, partitions, plan, folder, config)?;
         Ok(Arc::new(Reported { task, stage, inner }))
     }
 }

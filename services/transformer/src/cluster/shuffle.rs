@@ -13,7 +13,7 @@ use ballista_core::error::BallistaError;
 use ballista_core::execution_plans::ShuffleReaderExec;
 use ballista_core::serde::protobuf;
 use ballista_core::serde::scheduler::{Action, PartitionLocation, ShuffleFileKind};
-use datafusion::arrow::array::RecordBatch;
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -92,6 +92,12 @@ impl PartitionStream for Partition {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(self.files.clone()).flat_map(fetch)))
+        // The writer's plan, once decoded, may differ in which columns it knows to have no nulls.
+        let schema = self.schema.clone();
+        let conformed = move |batch: Result<RecordBatch>| {
+            let (_, columns, rows) = batch?.into_parts();
+            Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+        };
+        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(self.files.clone()).flat_map(fetch).map(conformed)))
     }
 }

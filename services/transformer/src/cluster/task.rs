@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
 use ballista_core::error::BallistaError;
@@ -22,6 +22,7 @@ use tokio::sync::mpsc;
 use super::codec::external;
 use super::ends::Read;
 use super::executor::FileTables;
+use super::threads::crashed;
 use super::{Peers, wire};
 use crate::engine::{Batches, OUT_OF_MEMORY, failure};
 
@@ -51,11 +52,13 @@ pub(super) struct Task {
     meter: Arc<Meter>,
     /// Names what it has read. Another attempt reads the same, and no other task of its stage does.
     inputs: Mutex<BTreeSet<String>>,
+    /// The first of its plan.
+    error: OnceLock<Arc<DataFusionError>>,
 }
 
 impl Task {
     pub fn new(link: Arc<Link>) -> Arc<Self> {
-        Arc::new(Self { link, counters: Mutex::default(), meter: Arc::default(), inputs: Mutex::default() })
+        Arc::new(Self { link, counters: Mutex::default(), meter: Arc::default(), inputs: Mutex::default(), error: OnceLock::new() })
     }
 
     fn counters(&self) -> MutexGuard<'_, BTreeMap<u32, Arc<AtomicU64>>> {
@@ -68,6 +71,10 @@ impl Task {
 
     pub fn inputs(&self) -> MutexGuard<'_, BTreeSet<String>> {
         self.inputs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note(&self, error: DataFusionError) -> DataFusionError {
+        DataFusionError::Shared(self.error.get_or_init(|| error.into()).clone())
     }
 
     fn connect(&self) -> Result<TransformerServiceClient<Connection>, Error> {
@@ -154,8 +161,11 @@ impl QueryStageExecutor for Reported {
                 Ok(()) => return Ok(files),
                 Err(error) => error,
             },
-            Err(error) if has_lost_its_input(&error) => return Err(error),
-            Err(error) => failure(error),
+            Err(error) => match self.task.error.get().cloned().map(DataFusionError::Shared) {
+                Some(own) if has_lost_its_input(&own) => return Err(own),
+                Some(own) => failure(own),
+                None => crashed(error),
+            },
         };
         self.task.link.failures.send(error).ok();
         future::pending().await

@@ -1,6 +1,7 @@
 //! DataFusion, within a budget of memory.
 
 mod filters;
+mod portable;
 mod spread;
 mod stages;
 mod tables;

@@ -7,14 +7,10 @@ use ballista_core::extension::SessionConfigExt;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{JoinType, Result as Planned};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
-use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
-use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
-use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, replace_children_if_necessary};
 use datafusion::prelude::SessionConfig;
 use gristmill_connector_api::Result;
 
+use super::portable::portable;
 use super::{Engine, failure, stages};
 use crate::cluster::{Driver, Functions, Job, Leaves};
 use crate::spool::Spool;
@@ -61,23 +57,6 @@ fn with_smaller_sides_first(plan: LogicalPlan) -> Planned<Transformed<LogicalPla
     let LogicalPlan::Join(join) = plan else { return Ok(Transformed::no(plan)) };
     let (schema, join) = (join.schema.clone(), LogicalPlan::Join(stages::smaller_first(join)?));
     Ok(Transformed::yes(LogicalPlan::Projection(Projection::new_from_schema(Arc::new(join), schema))))
-}
-
-/// Mends what DataFusion may assume within one process.
-fn for_stages(plan: Arc<dyn ExecutionPlan>) -> Planned<Transformed<Arc<dyn ExecutionPlan>>> {
-    // A shuffle keeps no order.
-    if let Some(order) = plan.output_ordering().filter(|_| plan.is::<RepartitionExec>()) {
-        return Ok(Transformed::yes(Arc::new(SortExec::new(order.clone(), plan.clone()).with_preserve_partitioning(true))));
-    }
-    // Every task reads the left side. As a stage of its own, that is computed and counted once.
-    if let [left, right] = plan.children()[..]
-        && (plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>())
-        && !left.is::<CoalescePartitionsExec>()
-    {
-        let sides = vec![Arc::new(CoalescePartitionsExec::new(left.clone())) as _, right.clone()];
-        return replace_children_if_necessary(plan, sides).map(Transformed::yes);
-    }
-    Ok(Transformed::no(plan))
 }
 
 impl Engine {
@@ -137,7 +116,7 @@ impl Engine {
         let leaves = Arc::new(Leaves::default());
         let state = self.state(config.clone().with_extension(leaves.clone()));
         let plan = state.query_planner().create_physical_plan(&plan, &state).await.map_err(failure)?;
-        let plan = plan.transform_up(for_stages).map_err(failure)?.data;
+        let Some(plan) = portable(plan).map_err(failure)? else { return Ok(None) };
         let (functions, tables) = (functions.clone(), leaves.tables());
         driver.run(Job { plan, config, functions, tables, sizes: self.sizes() }).await
     }

@@ -144,7 +144,6 @@ impl Reductions {
                 window.order.iter().chain(stream.order.iter().filter(|_| breaks_ties)).cloned().collect();
             (settings.partition_by, settings.window_frame, settings.distinct) =
                 (window.keys.clone(), frame, own.is_distinct);
-            settings.null_treatment = own.ignores_nulls.then_some(NullTreatment::IgnoreNulls);
             exprs.push((settings.order_by.len(), Expr::from(function).alias(id)));
         }
         // The functions of one node must have one order. The longer order serves the shorter too.
