@@ -108,14 +108,30 @@ fn a_lost_executor_costs_only_its_tasks_and_every_row_counts_once() {
     await_clean_scratch(&cluster);
 
     let id = cluster.begin();
-    eventually(|| has_shuffle_files(&cluster.scratch_of("t2")).then_some(()));
+    eventually(|| (shuffle_files(&cluster.scratch_of("t2")) > 2).then_some(()));
     cluster.kill("transformer --node t2");
     let run = cluster.await_run(&id, |run| run["status"] == "Succeeded" || run["status"] == "Failed");
     assert_eq!(outcome(&factory, &run), alone);
-    assert!(tasks_of(&run).iter().sum::<u64>() < 2 * tasks_of(&calm).iter().sum::<u64>());
+    // After another dispatch, only two transformers would have tasks.
+    assert_eq!(tasks_of(&run).len(), 3);
     // What it has left goes when it is back.
     cluster.start("transformer --node t2");
     await_clean_scratch(&cluster);
+}
+
+/// Ballista then runs whole stages again, and lists the files of both attempts.
+#[test]
+fn an_executor_that_is_lost_late_doubles_no_row() {
+    let (factory, mut cluster) = (sales(""), Cluster::of_transformers());
+    let alone = outcome(&factory, &factory.run().succeeded());
+    cluster.publish(&factory);
+    let id = cluster.begin();
+    let stages = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let finished = || stages(&cluster.scratch_of("t2")).flat_map(|own| stages(&own)).flat_map(|job| stages(&job)).filter(|stage| has_shuffle_files(stage)).count();
+    eventually(|| (finished() >= 5).then_some(()));
+    cluster.kill("transformer --node t2");
+    let run = cluster.await_run(&id, |run| run["status"] == "Succeeded" || run["status"] == "Failed");
+    assert_eq!(outcome(&factory, &run), alone);
 }
 
 #[test]

@@ -20,7 +20,7 @@ use uuid::Uuid;
 use super::codec::Encoder;
 use super::ends::EndExec;
 use super::executor::{Executor, FileTables};
-use super::scheduler::Scheduler;
+use super::scheduler::{STUCK, Scheduler};
 use super::service::Service;
 use super::threads::crashed;
 use super::{Cluster, Functions, JobTable, task, wire};
@@ -45,6 +45,7 @@ pub(crate) struct Driver {
     has_given_up: AtomicBool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Job {
     pub plan: Arc<dyn ExecutionPlan>,
     pub config: SessionConfig,
@@ -87,7 +88,11 @@ impl Driver {
 
     /// The job's rows, or `None` if it has failed for a cause that this process alone may not meet.
     pub async fn run(&self, job: Job) -> Result<Option<Spool>> {
-        match self.attempt(job).await {
+        let mut ended = self.attempt(job.clone()).await;
+        if ended.as_ref().is_err_and(|error| error.code == STUCK) {
+            ended = self.attempt(job).await;
+        }
+        match ended {
             Err(error) if !task::is_fault_of_flow(&error) => {
                 self.meter.warn(format!("The flow went on in one transformer. {}", error.message));
                 self.has_given_up.store(true, Relaxed);
@@ -106,19 +111,20 @@ impl Driver {
         let files: FileTables = files.collect();
         let encoder = Arc::new(Encoder { functions: functions.clone(), tables, counters: Mutex::default() });
         let scheduler = Arc::new(Scheduler::start(encoder.clone(), peers.network.lease).await?);
+        let place = v1::Scheduler { address: peers.address.clone(), pass: Uuid::new_v4().simple().to_string() };
+        let executor = Executor::new(&self.cluster, &place)?;
         let service = Arc::new(Service {
             scheduler: Arc::downgrade(&scheduler),
             encoder,
             briefing: self.briefing(&functions, &files)?,
             spools: (budget.clone(), sizes),
-            joined: watch::Sender::new(0),
+            executor: executor.id.clone(),
+            joined: watch::Sender::default(),
             failures,
             ended: CancellationToken::new(),
             gathered: Mutex::default(),
         });
         let _end = service.ended.clone().drop_guard();
-        let place = v1::Scheduler { address: peers.address.clone(), pass: Uuid::new_v4().simple().to_string() };
-        let executor = Executor::new(&self.cluster, &place)?;
         let own = TransformerServiceServer::from_arc(service.clone()).max_decoding_message_size(LARGEST_MESSAGE);
         let _served = peers.serve(&place.pass, executor.with_shuffle_files(scheduler.routes().add_service(own)));
         let _enlistment = Enlistment(&self.assignment);
@@ -126,7 +132,7 @@ impl Driver {
 
         let executing = async { executor.run(functions, files, executor.join().await?.1).await };
         let scheduling = async {
-            if tokio::time::timeout(PATIENCE, service.joined.subscribe().wait_for(|count| *count > 1)).await.is_err() {
+            if tokio::time::timeout(PATIENCE, service.joined.subscribe().wait_for(|all| all.len() > 1)).await.is_err() {
                 let message = format!("No other transformer has reached it at {}. Check --advertise and their logs.", peers.address);
                 return Err(Error::system("TransformerUnreachable", message));
             }

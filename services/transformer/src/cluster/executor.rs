@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use arrow_flight::flight_service_server::FlightServiceServer;
 use ballista_core::execution_plans::ShuffleReaderExec;
@@ -45,7 +46,7 @@ pub(super) type FileTables = HashMap<u32, Arc<Files>>;
 pub(super) struct Executor<'a> {
     cluster: &'a Cluster,
     scheduler: &'a Scheduler,
-    id: String,
+    pub id: String,
     /// Its polls share this with its membership. Ballista would never learn of a poll that was lost, so the break
     /// that loses one must end the executor.
     connection: Connection,
@@ -107,7 +108,7 @@ impl<'a> Executor<'a> {
             Arc::default(),
             Arc::new(LoggingMetricsCollector::default()),
             budget.threads(),
-            Arc::new(Stages(decoder.clone())),
+            Arc::new(Stages { decoder: decoder.clone(), count: 0.into() }),
         );
         let client = SchedulerGrpcClient::new(self.connection.clone()).max_decoding_message_size(LARGEST_MESSAGE);
         let threads = Threads::new()?;
@@ -127,20 +128,25 @@ impl<'a> Executor<'a> {
     }
 }
 
-struct Stages(Arc<Decoder>);
+struct Stages {
+    decoder: Arc<Decoder>,
+    /// Of the tasks so far.
+    count: AtomicU32,
+}
 
 impl ExecutionEngine for Stages {
     fn create_query_stage_exec(
         &self,
         job: JobId,
         stage: usize,
-        id: usize,
-        partitions: Vec<usize>,
+        _: usize,
+        mut partitions: Vec<usize>,
         plan: Arc<dyn ExecutionPlan>,
         folder: &str,
         config: &SessionConfig,
     ) -> Result<Arc<dyn QueryStageExecutor>, DataFusionError> {
-        let task = self.0.finish();
+        let (task, partition) = (self.decoder.finish(), partitions.pop().unwrap_or_default());
+        let id = shuffle::file_id(partition, self.count.fetch_add(1, Relaxed));
         let plan = plan.transform_up(|node| match node.downcast_ref::<ShuffleReaderExec>() {
             Some(reader) => shuffle::fetching(reader, &task).map(Transformed::yes),
             None => Ok(Transformed::no(node)),
@@ -148,6 +154,6 @@ impl ExecutionEngine for Stages {
         let stage_plan = EndExec::over(plan.data.children()[0].clone(), End::Stage, Some(task.clone()));
         let plan = replace_children_if_necessary(plan.data, vec![stage_plan])?;
         let inner = DefaultExecutionEngine::new().create_query_stage_exec(job, stage, id, partitions, plan, folder, config)?;
-        Ok(Arc::new(Reported { task, stage, inner }))
+        Ok(Arc::new(Reported { task, stage, partition, inner }))
     }
 }

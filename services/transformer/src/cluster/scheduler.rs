@@ -6,32 +6,59 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::Request;
 use ballista_core::config::TaskSchedulingPolicy;
-use ballista_core::serde::protobuf::scheduler_grpc_server::{SchedulerGrpc, SchedulerGrpcServer};
-use ballista_core::serde::protobuf::{ExecutorStoppedParams, job_status::Status};
+use ballista_core::serde::protobuf::scheduler_grpc_server::SchedulerGrpc;
+use ballista_core::serde::protobuf::{ExecutorStoppedParams, PollWorkParams, PollWorkResult, job_status::Status};
 use ballista_core::utils::{default_config_producer, default_session_builder};
 use ballista_scheduler::cluster::BallistaCluster;
 use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::metrics::NoopMetricsCollector;
 use ballista_scheduler::scheduler_server::SchedulerServer;
+use ballista_scheduler::state::execution_stage::ExecutionStage;
+use ballista_scheduler::state::task_manager::JobInfoCache;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_proto::protobuf::{LogicalPlanNode, PhysicalPlanNode};
-use gristmill_connector_api::Result;
-use gristmill_proto::LARGEST_MESSAGE;
+use gristmill_connector_api::{Error, Result};
 use tokio::sync::mpsc;
 use tonic::service::Routes;
-use tower::ServiceExt;
+use tonic::Response;
+use tonic::server::Grpc;
+use tonic_prost::ProstCodec;
 
 use super::codec::{self, Encoder};
 use super::threads::{Threads, crashed};
 
 /// A busy executor polls every five seconds. Most losses show sooner, as a stream that closes.
 const LEAST_PATIENCE: Duration = Duration::from_secs(15);
-/// How often a stage may lose its input.
-const STAGE_FAILURES: usize = 10;
+/// A job that has no task for so many seconds will never have one. Ballista 55 can come to that after two losses.
+const IDLE_SECONDS: u32 = 5;
+pub(super) const STUCK: &str = "JobStuck";
+
+type Server = SchedulerServer<LogicalPlanNode, PhysicalPlanNode>;
+
+/// Ballista's answer, in which each task has its partition of the input after those of its output.
+async fn poll(server: Server, request: tonic::Request<PollWorkParams>) -> Result<Response<PollWorkResult>, tonic::Status> {
+    let mut answer = server.poll_work(request).await?.into_inner();
+    let Some(job) = job_of(&server) else { return Ok(Response::new(PollWorkResult::default())) };
+    let graph = job.execution_graph.read().await;
+    // The tasks of a stage that has been rolled back meanwhile are of no use.
+    answer.tasks.retain_mut(|task| match graph.stages().get(&(task.stage_id as usize)) {
+        Some(ExecutionStage::Running(stage)) if stage.stage_attempt_num == task.stage_attempt_num as usize => {
+            let known = stage.task_infos.get(task.task_id as usize);
+            let partition = known.and_then(|own| own.global_input_partition_ids.first());
+            partition.inspect(|own| task.global_output_partition_ids.push(**own as u32)).is_some()
+        }
+        _ => false,
+    });
+    Ok(Response::new(answer))
+}
+
+fn job_of(server: &Server) -> Option<JobInfoCache> {
+    server.state.task_manager.get_running_job_cache().values().next().cloned()
+}
 
 pub(super) struct Scheduler {
-    server: SchedulerServer<LogicalPlanNode, PhysicalPlanNode>,
+    server: Server,
     threads: Threads,
 }
 
@@ -41,7 +68,6 @@ impl Scheduler {
             scheduling_policy: TaskSchedulingPolicy::PullStaged,
             executor_timeout_seconds: lease.max(LEAST_PATIENCE).as_secs(),
             expire_dead_executor_interval_seconds: 1,
-            stage_max_failures: STAGE_FAILURES,
             // It would dial without a token. An executor stops when its membership ends.
             override_create_grpc_client_endpoint: Some(Arc::new(|_| Err("No executor is dialled.".into()))),
             ..SchedulerConfig::default()
@@ -55,12 +81,12 @@ impl Scheduler {
 
     /// Its other calls would let a caller run plans of its own.
     pub fn routes(&self) -> Routes {
-        let service = SchedulerGrpcServer::new(self.server.clone()).max_decoding_message_size(LARGEST_MESSAGE);
-        let threads = self.threads.handle.clone();
-        let poll = async move |request: Request| {
-            let answer = threads.spawn(service.oneshot(request)).await;
-            answer.map_or_else(|_| tonic::Status::unavailable("The job has ended").into_http(), |Ok(answer)| answer)
-        };
+        let (server, threads) = (self.server.clone(), self.threads.handle.clone());
+        let answer = tower::service_fn(move |request| {
+            let polling = threads.spawn(poll(server.clone(), request));
+            async { polling.await.map_err(|_| tonic::Status::unavailable("The job has ended"))? }
+        });
+        let poll = async move |request: Request| Grpc::new(ProstCodec::default()).unary(answer, request).await;
         Router::new().route("/ballista.protobuf.SchedulerGrpc/PollWork", axum::routing::post(poll)).into()
     }
 
@@ -73,13 +99,23 @@ impl Scheduler {
     pub async fn run(&self, plan: Arc<dyn ExecutionPlan>, config: SessionConfig) -> Result<()> {
         let (session, (subscriber, mut states)) = (SessionContext::new_with_config(config).into(), mpsc::channel(16));
         self.server.submit_physical_plan("", session, plan, Some(subscriber)).await.map_err(crashed)?;
-        while let Some(state) = states.recv().await {
-            match state.status {
-                Some(Status::Successful(_)) => return Ok(()),
-                Some(Status::Failed(job)) => return Err(crashed(job.error)),
-                _ => {}
+        let mut idle = 0;
+        while idle < IDLE_SECONDS {
+            match tokio::time::timeout(Duration::from_secs(1), states.recv()).await.map(|state| state.map(|own| own.status)) {
+                Ok(Some(Some(Status::Successful(_)))) => return Ok(()),
+                Ok(Some(Some(Status::Failed(job)))) => return Err(crashed(job.error)),
+                Ok(Some(_)) => {}
+                Ok(None) => break,
+                Err(_) => idle = if self.has_tasks().await { 0 } else { idle + 1 },
             }
         }
-        Err(crashed("the job has no result."))
+        Err(Error::system(STUCK, "Ballista has no task left, and no result."))
+    }
+
+    async fn has_tasks(&self) -> bool {
+        let Some(job) = job_of(&self.server) else { return true };
+        let graph = job.execution_graph.read().await;
+        let is_ready = |stage: &ExecutionStage| matches!(stage, ExecutionStage::Resolved(_));
+        graph.available_tasks() > 0 || !graph.running_tasks().is_empty() || graph.stages().values().any(is_ready)
     }
 }

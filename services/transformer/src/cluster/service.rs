@@ -28,8 +28,10 @@ pub(super) struct Service {
     pub encoder: Arc<Encoder>,
     pub briefing: JoinResponse,
     pub spools: (Budget, Arc<Sizes>),
-    /// How many executors have joined.
-    pub joined: watch::Sender<usize>,
+    /// The id of the driver's own.
+    pub executor: String,
+    /// What ends the membership of each executor that has joined, by its id.
+    pub joined: watch::Sender<HashMap<String, CancellationToken>>,
     pub failures: mpsc::UnboundedSender<Error>,
     pub ended: CancellationToken,
     pub gathered: Mutex<Gathered>,
@@ -39,8 +41,8 @@ pub(super) struct Service {
 #[derive(Default)]
 pub(super) struct Gathered {
     pub rows: Option<Spool>,
-    /// By the tasks' names. Their counts are in the flow's counters too.
-    pub reports: HashMap<String, ReportRequest>,
+    /// By stage and partition. Their counts are in the flow's counters too.
+    pub reports: HashMap<(u32, u32), ReportRequest>,
     /// By the executors' addresses, with those that ran twice.
     pub tasks: BTreeMap<String, u64>,
 }
@@ -86,8 +88,9 @@ impl TransformerService for Service {
     type ReadSpoolStream = BoxStream<'static, Result<ReadSpoolResponse, Status>>;
 
     async fn join(&self, request: Request<JoinRequest>) -> Result<Response<Self::JoinStream>, Status> {
-        let (membership, ended) = (Membership(self.scheduler.clone(), request.into_inner().executor), self.ended.clone());
-        self.joined.send_modify(|count| *count += 1);
+        let (id, ended) = (request.into_inner().executor, self.ended.child_token());
+        self.joined.send_modify(|all| drop(all.insert(id.clone(), ended.clone())));
+        let membership = Membership(self.scheduler.clone(), id);
         let open = stream::pending().take_until(async move {
             ended.cancelled().await;
             drop(membership);
@@ -123,9 +126,15 @@ impl TransformerService for Service {
         let (mut report, mut gathered) = (request.into_inner(), self.gathered());
         if let Some(failure) = report.failure.take() {
             self.failures.send(error_of(failure)).ok();
+        } else if report.unreachable == self.executor {
+            return Err(Status::unavailable("This executor cannot get the driver's shuffle files"));
+        } else if !report.unreachable.is_empty() {
+            self.joined.borrow().get(&report.unreachable).into_iter().for_each(CancellationToken::cancel);
+            // Ballista may not have needed those files when it first heard of the loss.
+            drop(Membership(self.scheduler.clone(), report.unreachable));
         } else if !self.ended.is_cancelled() {
             *gathered.tasks.entry(report.address.clone()).or_default() += 1;
-            let (known, counters) = (gathered.reports.entry(report.task).or_default(), self.encoder.counters());
+            let (known, counters) = (gathered.reports.entry((report.stage, report.partition)).or_default(), self.encoder.counters());
             known.progress = report.progress;
             for (number, count) in report.counts {
                 let earlier = known.counts.entry(number).or_default();

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use arrow_flight::flight_service_client::FlightServiceClient;
 use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::Ticket;
-use ballista_core::error::BallistaError;
 use ballista_core::execution_plans::ShuffleReaderExec;
 use ballista_core::serde::protobuf;
 use ballista_core::serde::scheduler::{Action, PartitionLocation, ShuffleFileKind};
@@ -22,6 +21,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use futures::{Stream, StreamExt, TryFutureExt, TryStreamExt, stream};
 use gristmill_proto::{Connection, LARGEST_MESSAGE};
+use itertools::Itertools;
 use prost::Message;
 use tower::BoxError;
 
@@ -35,13 +35,27 @@ struct Partition {
     files: Vec<(PartitionLocation, Connection)>,
 }
 
+/// The id of the executor that has them.
+#[derive(Debug, thiserror::Error)]
+#[error("Another transformer's shuffle files are out of reach: {1}")]
+pub(super) struct Unreachable(pub String, pub BoxError);
+
+/// When Ballista 55 rolls a stage back, it runs all the stage's tasks again and under the same ids, yet keeps the
+/// files of those that had succeeded. So our id is new each time, and says which `partition` of the input it is for.
+pub(super) fn file_id(partition: usize, serial: u32) -> usize {
+    partition << 32 | serial as usize
+}
+
+fn partition_of(location: &PartitionLocation) -> Option<u64> {
+    location.file_id.map(|id| id >> 32)
+}
+
 /// A node that takes the place of `reader`.
 pub(super) fn fetching(reader: &ShuffleReaderExec, task: &Task) -> Result<Arc<dyn ExecutionPlan>> {
     let mut partitions = Vec::new();
     for locations in &reader.partition {
         let (mut connections, mut files) = (HashMap::new(), Vec::new());
-        for location in locations {
-            task.inputs().insert(format!("stage {} partition {}", reader.stage_id, location.partition_id.partition_id));
+        for location in locations.iter().rev().unique_by(|own| partition_of(own)) {
             let address = &location.executor_meta.host;
             let connection = match connections.entry(address) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -82,7 +96,7 @@ fn fetch((location, connection): (PartitionLocation, Connection)) -> impl Stream
             }
         }))
     };
-    let lost = move |cause: BoxError| external(BallistaError::FetchFailed(executor.clone(), stage, partition, cause.to_string()));
+    let lost = move |cause| external(Unreachable(executor.clone(), cause));
     opening.try_flatten_stream().map_err(lost)
 }
 

@@ -1,6 +1,6 @@
 //! One of Ballista's tasks in an executor: what it reads, counts and delivers, and whose fault its failure is.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -22,6 +22,7 @@ use tokio::sync::mpsc;
 use super::codec::external;
 use super::ends::Read;
 use super::executor::FileTables;
+use super::shuffle::Unreachable;
 use super::threads::crashed;
 use super::{Peers, wire};
 use crate::engine::{Batches, OUT_OF_MEMORY, failure};
@@ -50,15 +51,13 @@ pub(super) struct Task {
     pub link: Arc<Link>,
     counters: Mutex<BTreeMap<u32, Arc<AtomicU64>>>,
     meter: Arc<Meter>,
-    /// Names what it has read. Another attempt reads the same, and no other task of its stage does.
-    inputs: Mutex<BTreeSet<String>>,
     /// The first of its plan.
     error: OnceLock<Arc<DataFusionError>>,
 }
 
 impl Task {
     pub fn new(link: Arc<Link>) -> Arc<Self> {
-        Arc::new(Self { link, counters: Mutex::default(), meter: Arc::default(), inputs: Mutex::default(), error: OnceLock::new() })
+        Arc::new(Self { link, counters: Mutex::default(), meter: Arc::default(), error: OnceLock::new() })
     }
 
     fn counters(&self) -> MutexGuard<'_, BTreeMap<u32, Arc<AtomicU64>>> {
@@ -67,10 +66,6 @@ impl Task {
 
     pub fn counter(&self, number: u32) -> Arc<AtomicU64> {
         self.counters().entry(number).or_default().clone()
-    }
-
-    pub fn inputs(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.inputs.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn note(&self, error: DataFusionError) -> DataFusionError {
@@ -82,7 +77,6 @@ impl Task {
     }
 
     pub fn read(&self, Read { wire: read, schema, filter }: &Read, share: u32) -> Batches {
-        self.inputs().insert(format!("table {} share {share}", read.table));
         if let Some(files) = self.link.files.get(&read.table) {
             let counts = (self.meter.clone(), self.counter(read.counter));
             return files.clone().share((schema.clone(), filter.clone()), (share as usize, read.shares as usize), counts);
@@ -111,10 +105,15 @@ impl Task {
         future::try_join(sending, client.deliver(messages).map_err(|status| external(wire::broken(status)))).await.map(drop)
     }
 
-    async fn report(&self, stage: usize) -> Result<(), Error> {
+    async fn report(&self, request: ReportRequest) -> Result<(), Error> {
+        driver(self.link.connection.clone()).report(request).await.map(drop).map_err(wire::broken)
+    }
+
+    fn counts(&self, stage: usize, partition: usize) -> ReportRequest {
         let read = self.meter.counts();
-        let request = ReportRequest {
-            task: format!("stage {stage}: {:?}", self.inputs()),
+        ReportRequest {
+            stage: stage as u32,
+            partition: partition as u32,
             address: self.link.peers.address.clone(),
             counts: self.counters().iter().map(|(number, count)| (*number, count.load(Relaxed))).collect(),
             progress: Some(Progress {
@@ -123,9 +122,8 @@ impl Task {
                 warnings: self.meter.warnings(),
                 ..Progress::default()
             }),
-            failure: None,
-        };
-        driver(self.link.connection.clone()).report(request).await.map(drop).map_err(wire::broken)
+            ..ReportRequest::default()
+        }
     }
 }
 
@@ -133,6 +131,7 @@ impl Task {
 pub(super) struct Reported {
     pub task: Arc<Task>,
     pub stage: usize,
+    pub partition: usize,
     pub inner: Arc<dyn QueryStageExecutor>,
 }
 
@@ -148,27 +147,34 @@ impl fmt::Display for Reported {
     }
 }
 
-fn has_lost_its_input(error: &DataFusionError) -> bool {
-    matches!(error.find_root(), DataFusionError::External(cause) if matches!(cause.downcast_ref(), Some(BallistaError::FetchFailed(..))))
+fn unreachable(error: &DataFusionError) -> Option<&Unreachable> {
+    let DataFusionError::External(cause) = error.find_root() else { return None };
+    cause.downcast_ref()
 }
 
 #[async_trait]
 impl QueryStageExecutor for Reported {
-    /// Ballista computes a lost input again, and would fail the whole job for anything else.
+    /// A task that has lost its input tells the driver, which gives that executor up, and Ballista runs it again as
+    /// one that was cancelled. Ballista would fail the whole job for any other error.
     async fn execute_query_stage(&self, id: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>, DataFusionError> {
-        let error = match self.inner.execute_query_stage(id, context).await {
-            Ok(files) => match self.task.report(self.stage).await {
-                Ok(()) => return Ok(files),
-                Err(error) => error,
-            },
-            Err(error) => match self.task.error.get().cloned().map(DataFusionError::Shared) {
-                Some(own) if has_lost_its_input(&own) => return Err(own),
-                Some(own) => failure(own),
-                None => crashed(error),
-            },
+        let written = self.inner.execute_query_stage(id, context).await;
+        let ended = match (written, self.task.error.get()) {
+            (Ok(files), _) => self.task.report(self.task.counts(self.stage, self.partition)).await.map(|()| Ok(files)),
+            (Err(_), Some(own)) if let Some(lost @ Unreachable(executor, ..)) = unreachable(own) => {
+                tracing::warn!("{lost}");
+                let request = ReportRequest { unreachable: executor.clone(), ..ReportRequest::default() };
+                self.task.report(request).await.map(|()| Err(external(BallistaError::Cancelled)))
+            }
+            (Err(_), Some(own)) => Err(failure(DataFusionError::Shared(own.clone()))),
+            (Err(error), None) => Err(crashed(error)),
         };
-        self.task.link.failures.send(error).ok();
-        future::pending().await
+        match ended {
+            Ok(ended) => ended,
+            Err(error) => {
+                self.task.link.failures.send(error).ok();
+                future::pending().await
+            }
+        }
     }
 
     fn collect_plan_metrics(&self) -> Vec<MetricsSet> {

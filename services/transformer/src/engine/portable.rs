@@ -15,6 +15,10 @@ use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, WindowExpr, replace_children_if_necessary};
 use datafusion::physical_expr::PhysicalSortExpr;
 
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+
+use super::TallyExec;
+
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// A plan that gives the same rows once Ballista has cut it into stages, if there is one.
@@ -44,10 +48,17 @@ fn sorted(plan: Plan, order: LexOrdering) -> Plan {
     Arc::new(SortExec::new(order, plan).with_preserve_partitioning(true))
 }
 
+/// Ballista plans a stage again by the row counts of its inputs. It would turn a join round whose order the plan
+/// counts on, and after a loss those counts can have rows twice. No statistics pass this node.
+fn opaque(input: Plan) -> Plan {
+    Arc::new(TallyExec { input, rows: Arc::default() })
+}
+
 fn mended(plan: Plan) -> Result<Plan> {
     match plan.children()[..] {
         // A shuffle keeps no order.
-        [_] if plan.is::<RepartitionExec>() && let Some(order) = plan.output_ordering() => Ok(sorted(plan.clone(), order.clone())),
+        [_] if plan.is::<RepartitionExec>() => Ok(plan.output_ordering().cloned().into_iter().fold(opaque(plan.clone()), sorted)),
+        [_] if plan.is::<CoalescePartitionsExec>() || plan.is::<SortPreservingMergeExec>() => Ok(opaque(plan)),
         // The planner leaves a key out of a sort if it knows that to be constant, which a later stage cannot know.
         [input] if let Some(window) = windows_of(&plan).first() => {
             let known: Vec<_> = input.output_ordering().into_iter().flatten().cloned().collect();
@@ -61,8 +72,8 @@ fn mended(plan: Plan) -> Result<Plan> {
             replace_children_if_necessary(plan, vec![input])
         }
         // Every task reads the left side. As a stage of its own, that is computed and counted once.
-        [left, right] if (plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>()) && !left.is::<CoalescePartitionsExec>() => {
-            let sides = vec![Arc::new(CoalescePartitionsExec::new(left.clone())) as _, right.clone()];
+        [left, right] if plan.is::<CrossJoinExec>() || plan.is::<NestedLoopJoinExec>() => {
+            let sides = vec![opaque(Arc::new(CoalescePartitionsExec::new(left.clone()))), right.clone()];
             replace_children_if_necessary(plan, sides)
         }
         _ => Ok(plan),
