@@ -9,7 +9,7 @@ RELEASED := 5a5837b
 # The demos keep their runs out of your own history.
 DEMO_STATE := --state $(TARGET)/demo/state.db
 
-.PHONY: demo demo-table cluster test test-network test-pods test-upgrade soak fuzz lint studio manual bench corpus dist released-protos build system servers all-targets
+.PHONY: demo demo-table cluster test test-network test-pods test-upgrade soak soak-briefly fuzz lint studio manual bench corpus dist released-protos build system servers all-targets
 
 demo: build
 	$(GRISTMILL) run examples/orders LoadOrders $(DEMO_STATE)
@@ -49,6 +49,20 @@ test-upgrade: system all-targets
 	TEST_RELEASE=$(CURDIR)/target/released \
 		tests/servers/with-certificate tests/servers/with-kubelet $(SUITE) --ignored --nocapture pods::an_upgrade
 
+# It mounts disks that it can fill, so it needs Linux and root.
+soak: system
+	tests/servers/install postgres python
+	cargo build --locked --release --package gristmill
+	tests/soak/run $(TARGET)/release/gristmill $(OPTIONS)
+
+soak-briefly: system all-targets
+	tests/servers/install postgres python
+	tests/soak/run $(GRISTMILL) --faults 100 --rate 2
+
+fuzz: system all-targets
+	tests/servers/install python
+	tests/servers/with-certificate $(TARGET)/debug/gristmill-fuzz $(CASES)
+
 # It may ask for a password, so it comes before anything that prints.
 system:
 	tests/servers/install system file-servers
@@ -65,8 +79,8 @@ lint: system
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(TOOLS)/ruff check --cache-dir target/ruff tests shared/compute
 	$(TOOLS)/ruff format --cache-dir target/ruff --check tests shared/compute
-	$(TOOLS)/mypy --strict --ignore-missing-imports --cache-dir target/mypy tests/bench tests/clients tests/doubles tests/servers shared/compute/gristmill_runner
-	$(TOOLS)/shellcheck .ci/run tests/servers/install tests/servers/with-* deploy/local-cluster deploy/archive deploy/image-root shared/compute/src/guard.sh
+	$(TOOLS)/mypy --strict --ignore-missing-imports --cache-dir target/mypy tests/bench tests/clients tests/doubles tests/servers tests/soak shared/compute/gristmill_runner
+	$(TOOLS)/shellcheck .ci/run tests/servers/install tests/servers/with-* tests/soak/run deploy/local-cluster deploy/archive deploy/image-root shared/compute/src/guard.sh
 	target/tools/actionlint/bin/actionlint -shellcheck $(TOOLS)/shellcheck
 	$(BUF) lint proto
 	$(BUF) breaking proto --against proto/released.binpb

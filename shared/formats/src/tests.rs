@@ -226,6 +226,18 @@ fn parquet_keeps_every_tick_and_every_decimal() {
 }
 
 #[test]
+fn a_parquet_file_with_any_one_byte_changed_gives_rows_or_an_error() {
+    let rows = rows(&[&[("a", Cell::String("x")), ("b", Cell::Int32(1))], &[("a", Cell::String("x"))]]);
+    let (whole, _) = write("Parquet", &json!({"compressionCodec": "none"}), &rows);
+    let errors = (0..whole.len()).flat_map(|at| [1, 0x20].map(|bit| (at, bit))).filter_map(|(at, bit)| {
+        let mut bytes = whole.clone();
+        bytes[at] ^= bit;
+        read("Parquet", &json!({}), bytes).err()
+    });
+    assert!(errors.filter(|error| error.message.contains("its parts do not fit together")).count() > 0);
+}
+
+#[test]
 fn every_format_reads_a_stream_as_it_reads_ranges() {
     let rows = rows(&[&[("a", Cell::String("x"))], &[("a", Cell::String("é"))]]);
     for (kind, properties) in [

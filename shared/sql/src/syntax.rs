@@ -3,8 +3,11 @@
 /// What lies between the mark that `text` starts with and `close`, which stands for itself when
 /// doubled, and what follows it.
 pub fn unquote<'a>(text: &'a str, close: &str) -> Option<(String, &'a str)> {
-    // Doubled marks are blanked out, so that the first one left is the closing one.
-    let end = text[1..].replace(&close.repeat(2), "  ").find(close)? + 1;
+    // A doubled mark closes nothing.
+    let mut end = text[1..].find(close)? + 1;
+    while let Some(rest) = text[end + 1..].strip_prefix(close) {
+        end += 2 + rest.find(close)?;
+    }
     Some((text[1..end].replace(&close.repeat(2), close), &text[end + 1..]))
 }
 
@@ -81,4 +84,10 @@ fn only_what_is_outside_quotes_and_comments_is_code() {
     let text = "@a+@@b 1--1\n`;` /* ; */ #é\n'\\';' -- ;";
     assert_eq!(code(Lexicon::MySql, text), "@a + @@b 1 - - 1 `;` '\\';'");
     assert_eq!(code(Lexicon::Standard, text), "@a + @@b 1 `;` # é '\\' ; ' -- ;");
+}
+
+#[test]
+fn a_quote_ends_at_the_first_mark_that_is_not_doubled() {
+    assert_eq!(unquote("[a]]]]b]]];[c]", "]"), Some(("a]]b]".to_owned(), ";[c]")));
+    assert_eq!([unquote("''x", "'"), unquote("[a]]", "]")], [Some((String::new(), "x")), None]);
 }

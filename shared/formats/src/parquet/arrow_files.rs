@@ -15,7 +15,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::groups::Groups;
 use super::pages::Pages;
-use super::reader::{chunks, damaged};
+use super::reader::{checked, checked_batches, chunks, damaged};
 use super::writer::failure;
 use super::{batch_size, schema};
 use crate::{RandomAccess, RowGroups};
@@ -36,7 +36,8 @@ impl ParquetFile {
     pub fn open(file: Arc<dyn RandomAccess>, name: &str) -> Result<Self> {
         let pages = Pages::new(file);
         let metadata =
-            ParquetMetaDataReader::new().parse_and_finish(&pages).and_then(|footer| {
+            checked(|| {
+ let footer = ParquetMetaDataReader::new().parse_and_finish(&pages)?;
                 let leaves = footer.file_metadata().schema_descr();
                 let own = schema::with_leaves(&parquet_to_arrow_schema(leaves, None)?, &mut |index, leaf| {
                     match leaves.column(index).physical_type() {
@@ -65,7 +66,8 @@ impl ParquetFile {
         let file = pages.clone();
         let batches = (0..groups.len()).flat_map(move |index| {
             let opened =
-                batch_size::rows(&file, metadata.metadata().row_group(index), &leaves).and_then(|rows| {
+                checked(|| {
+ let rows = batch_size::rows(&file, metadata.metadata().row_group(index), &leaves)?;
                     ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
                         .with_row_groups(vec![index])
                         .with_batch_size(rows)
@@ -73,7 +75,7 @@ impl ParquetFile {
                         .build()
                 });
             let (reader, failure) = opened.map_or_else(|cause| (None, Some(cause)), |own| (Some(own), None));
-            reader.into_iter().flatten().chain(failure.map(|cause| Err(cause.into())))
+            reader.into_iter().flat_map(checked_batches).chain(failure.map(Err))
         });
         batches.map(move |batch| batch.map_err(|cause| explain(&pages, &name, cause)))
     }

@@ -12,6 +12,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::errors::ParquetError;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 use parquet::schema::types::SchemaDescriptor;
 
@@ -19,6 +20,7 @@ use super::columns::FileColumn;
 use super::pages::Pages;
 use super::{batch_size, int96, schema};
 use crate::input::RandomAccess;
+use crate::panics::contained;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit, ReadRequest, RowGroups};
 
 struct Reader {
@@ -98,6 +100,22 @@ pub(super) fn chunks(group: &RowGroupMetaData, leaves: &[usize]) -> impl Iterato
     })
 }
 
+/// The library panics on some damage that it does not check for.
+pub(super) fn checked<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> parquet::errors::Result<T> {
+    contained(call).unwrap_or_else(|cause| Err(ParquetError::General(cause.to_owned())))
+}
+
+/// It ends after its first error.
+pub(super) fn checked_batches(reader: ParquetRecordBatchReader) -> impl Iterator<Item = parquet::errors::Result<RecordBatch>> {
+    let mut reader = Some(reader);
+    std::iter::from_fn(move || {
+        let mut own = reader.take()?;
+        let batch = checked(|| Ok(own.next().transpose()?)).transpose()?;
+        reader = batch.is_ok().then_some(own);
+        Some(batch)
+    })
+}
+
 pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
     let message = format!(
         "'{name}' cannot be read as Parquet ({cause}). Check that it is whole, and the dataset's type."
@@ -108,8 +126,8 @@ pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
 pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emit) -> Result<()> {
     let (pages, name) = (Pages::new(file), request.name);
     let damaged = |cause: &dyn Display| pages.failure().unwrap_or_else(|| damaged(name, cause));
-    let reader = open(&pages, request.projection).map_err(|cause| damaged(&cause))?;
-    let schema = reader.batches(Vec::new(), 1).map_err(|cause| damaged(&cause))?.schema();
+    let reader = checked(|| open(&pages, request.projection)).map_err(|cause| damaged(&cause))?;
+    let schema = checked(|| reader.batches(Vec::new(), 1)).map_err(|cause| damaged(&cause))?.schema();
     let (groups, sizes) = (reader.metadata.metadata().row_groups(), reader.metadata.rows());
     let chosen = request.choose.map(|choose| choose(&reader.metadata));
     let is_chosen = |index: &usize| chosen.as_ref().is_none_or(|chosen| chosen.binary_search(index).is_ok());
@@ -129,9 +147,8 @@ pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emi
             position = position.saturating_add(expected);
             continue;
         }
-        let batches = batch_size::rows(&pages, group, &reader.leaves)
-            .and_then(|rows| reader.batches(vec![index], rows));
-        for batch in batches.map_err(|cause| damaged(&cause))? {
+        let batches = checked(|| reader.batches(vec![index], batch_size::rows(&pages, group, &reader.leaves)?));
+        for batch in checked_batches(batches.map_err(|cause| damaged(&cause))?) {
             let batch = batch.map_err(|cause| damaged(&cause))?;
             if !held.takes(&batch, position) {
                 send(std::mem::take(&mut held))?;
