@@ -29,7 +29,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     builder = builder.field_attribute(".gristmill.v1.Progress.rows_of_steps", unless_empty);
     // These may hold secrets.
     builder = builder.skip_debug(
-        ["Task", "Scheduler", "File", "FileEdit", "DraftFile", "TypedSecret"].map(|name| format!(".gristmill.v1.{name}")),
+        ["Task", "Scheduler", "File", "FileEdit", "DraftFile", "TypedSecret"]
+            .map(|name| format!(".gristmill.v1.{name}")),
     );
     let mut compiler = protox::Compiler::new(["."])?;
     compiler.include_source_info(true).include_imports(true).open_files(files)?;

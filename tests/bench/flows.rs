@@ -4,10 +4,10 @@ use std::path::Path;
 use std::process::Command;
 
 use gristmill_tests::server::tool;
-use gristmill_tests::{Factory, python};
+use gristmill_tests::{Cluster, Factory, python};
 use serde_json::Value;
 
-use crate::measure::{median, once, ours, peer, race, report};
+use crate::measure::{Measured, Usage, median, once, ours, peer, race, report};
 
 const TABLES: [&str; 6] = ["lineitem", "orders", "customer", "supplier", "nation", "region"];
 const SINK: &str =
@@ -78,6 +78,28 @@ pub fn small_queries() -> bool {
 
 pub fn large_queries() -> bool {
     queries("10", 3)
+}
+
+/// What it costs to run a flow on three transformers, over TLS. They share this machine's cores.
+pub fn spread() -> bool {
+    let factory = tpch("10");
+    for job in ["q1", "q3", "q18"] {
+        let [own, duckdb, _] = commands(&factory, job);
+        let expected = (once(&duckdb), take_output(&factory)).1;
+        let (alone, _) = (once(&own), take_output(&factory));
+        let cluster = Cluster::of_transformers();
+        let run = cluster.run(&factory).succeeded();
+        assert_eq!((take_output(&factory), run.warnings("Flow").as_str()), (expected, ""), "{job}");
+        let used =
+            ["t1", "t2", "t3"].map(|node| Usage::of(cluster.process(&format!("transformer --node {node}"))));
+        let (cpu, mib) = used.iter().fold((0.0, 0.0), |(cpu, mib), own| (cpu + own.cpu, own.mib.max(mib)));
+        let seconds = run.json["durationInMs"].as_f64().unwrap() / 1000.0;
+        println!(
+            "       TPC-H {job} at scale 10: {} on three transformers | {alone} in one process",
+            Measured { seconds, cpu, mib }
+        );
+    }
+    true
 }
 
 pub fn cleaning() -> bool {

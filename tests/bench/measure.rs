@@ -1,7 +1,7 @@
 //! Times whole processes, in turn.
 
 use gristmill_tests::server::tool;
-use gristmill_tests::{Factory, command, python};
+use gristmill_tests::{Factory, Process, command, python};
 use serde_json::Value;
 
 pub const MOST_MIB: f64 = 256.0;
@@ -16,6 +16,24 @@ pub struct Measured {
 impl std::fmt::Display for Measured {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{:.2} s, {:.2} CPU-s, {:.0} MiB", self.seconds, self.cpu, self.mib)
+    }
+}
+
+/// What a service has taken so far, as Linux counts it.
+pub struct Usage {
+    pub cpu: f64,
+    /// Its peak.
+    pub mib: f64,
+}
+
+impl Usage {
+    pub fn of(process: &Process) -> Self {
+        let read = |name| std::fs::read_to_string(format!("/proc/{}/{name}", process.child.id())).unwrap();
+        let ticks: f64 =
+            read("stat").split(' ').skip(13).take(2).map(|own| own.parse::<f64>().unwrap()).sum();
+        let status = read("status");
+        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next());
+        Self { cpu: ticks / 100.0, mib: peak.unwrap().parse::<f64>().unwrap() / 1024.0 }
     }
 }
 

@@ -5,7 +5,7 @@ use gristmill_tests::proxy::eventually;
 use gristmill_tests::{Cluster, Factory, chain, copy, lookup, python};
 use serde_json::{Value, json};
 
-use crate::measure::{measure, report};
+use crate::measure::{Usage, measure, report};
 
 pub fn one_row() -> bool {
     let factory = Factory::default();
@@ -54,14 +54,59 @@ pub fn long_loops() -> bool {
 
 /// On PostgreSQL, with the four services as processes. Each run is a Lookup and a one-row Copy.
 pub fn a_thousand_runs_at_once() -> bool {
-    let (factory, state) = (Factory::default(), Database::with("select"));
+    let state = Database::with("select");
+    let cluster = Cluster::of(&[]).on(&state.url()).with("GRISTMILL_LOG", "warn");
+    let cluster = cluster.with_roles(&["control-plane", "source-reader", "sink-writer", "lookup"]);
+    cluster.await_nodes(3);
+    thousand_runs(&cluster, &state)
+}
+
+/// What workers and runs cost a control plane and its state, for the page on sizing.
+pub fn a_hundred_workers() -> bool {
+    let state = Database::with("select");
+    let mut cluster =
+        Cluster::of(&[]).on(&state.url()).with("GRISTMILL_LOG", "warn").with_roles(&["control-plane"]);
+    let usage = |cluster: &Cluster, role: &str| Usage::of(cluster.process(role));
+    let idle_share = |cluster: &Cluster| {
+        let before = usage(cluster, "control-plane").cpu;
+        std::thread::sleep(std::time::Duration::from_secs(20));
+        (usage(cluster, "control-plane").cpu - before) / 20.0 * 100.0
+    };
+    let (alone, empty) = (idle_share(&cluster), usage(&cluster, "control-plane"));
+    let roles = ["source-reader", "sink-writer", "lookup", "transformer"].iter().cycle();
+    let roles: Vec<_> = roles.zip(0..100).map(|(role, number)| format!("{role} --node n{number}")).collect();
+    roles.iter().for_each(|role| cluster.start(role));
+    cluster.await_nodes(100);
+    let (attached, before) = (idle_share(&cluster), usage(&cluster, "control-plane"));
+    println!(
+        "       100 idle workers: the control plane takes {attached:.1}% of a core and {:.0} MiB, and without them {alone:.1}% and {:.0} MiB; a worker takes {:.0} MiB",
+        before.mib,
+        empty.mib,
+        usage(&cluster, &roles[0]).mib
+    );
+    let stored = || state.value("select pg_database_size(current_database())").parse::<f64>().unwrap();
+    let commits = || state.value("select txid_current()").parse::<f64>().unwrap();
+    let of_workers = || roles.iter().map(|role| usage(&cluster, role).cpu).sum::<f64>();
+    let (bytes, transactions, worked) = (stored(), commits(), of_workers());
+    let is_met = thousand_runs(&cluster, &state);
+    let after = usage(&cluster, "control-plane");
+    println!(
+        "       a run costs the control plane {:.1} CPU-ms, the workers {:.1}, and the state {:.1} commits and {:.1} kB; the control plane's peak is {:.0} MiB",
+        after.cpu - before.cpu,
+        of_workers() - worked,
+        (commits() - transactions) / 1000.0,
+        (stored() - bytes) / 1e6,
+        after.mib
+    );
+    is_met
+}
+
+fn thousand_runs(cluster: &Cluster, state: &Database) -> bool {
+    let factory = Factory::default();
     factory.put("in.csv", "a\n1\n").files("In", "DelimitedText", "in.csv", json!({}));
     factory.files("Out", "Parquet", "out/@{pipeline().RunId}.parquet", json!({}));
     factory.pipeline(chain([lookup("Read", "In", json!({})), copy("Copy", "In", "Out", json!({}))]));
-    let cluster = Cluster::of(&[]).on(&state.url()).with("GRISTMILL_LOG", "warn");
-    let cluster = cluster.with_roles(&["control-plane", "source-reader", "sink-writer", "lookup"]);
     cluster.publish(&factory);
-    cluster.await_nodes(3);
     let call = [&cluster.server(), &cluster.token(), "gristmill.v1.RunService/StartRun", "1000"];
     python::client("reflect", &call, &json!({"pipeline": "Main"}));
     eventually(|| (state.sql("select count(ended_at) from pipeline_runs")[0][0] == "1000").then_some(()));

@@ -42,8 +42,10 @@ fn fuzz(target: &Target, seed: u64, cases: u64) -> bool {
         let mut command = Command::new("sh");
         command.args(["-c", &format!(r#"ulimit -c 0 && ulimit -d {MEMORY_KIB} && exec "$@""#), "sh"]);
         command.arg(std::env::current_exe().unwrap()).args([cases.to_string(), target.name.to_owned()]);
-        let mut child = command.args([seed, next].map(|own| own.to_string())).stdout(Stdio::piped()).spawn().unwrap();
-        let (lines, (sender, answers)) = (BufReader::new(child.stdout.take().unwrap()).lines(), mpsc::channel());
+        let mut child =
+            command.args([seed, next].map(|own| own.to_string())).stdout(Stdio::piped()).spawn().unwrap();
+        let (lines, (sender, answers)) =
+            (BufReader::new(child.stdout.take().unwrap()).lines(), mpsc::channel());
         std::thread::spawn(move || lines.map_while(Result::ok).try_for_each(|line| sender.send(line)));
         let end = loop {
             match answers.recv_timeout(TIME) {
@@ -68,7 +70,10 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let number = |at: usize| arguments.get(at).map(|text| text.parse::<u64>().expect("a number"));
     let (cases, seed) = (number(0).unwrap_or(20_000), number(2).unwrap_or(1));
-    let chosen: Vec<_> = TARGETS.iter().filter(|own| arguments.get(1).is_none_or(|name| name == own.name || name == "all")).collect();
+    let chosen: Vec<_> = TARGETS
+        .iter()
+        .filter(|own| arguments.get(1).is_none_or(|name| name == own.name || name == "all"))
+        .collect();
     assert!(!chosen.is_empty(), "There is no such target.");
     if let Some(first) = number(3) {
         child(chosen[0], seed, first..cases);

@@ -4,9 +4,50 @@ use fastrand::Rng;
 
 /// What parsers tend to stumble on.
 const PIECES: [&str; 44] = [
-    "(", ")", "[", "]", "{", "}", "'", "\"", "\\", ",", ";", "=", "@", "@{", "#", "$", "~>", "->", "/*", "?", ".", "-", "!", "\0",
-    "\r", "\n", "\t", " ", "é", "İ", "𝄞", "\u{feff}", "0", "-1", "2147483647", "-2147483648", "9223372036854775807",
-    "-9223372036854775808", "99999999999999999999999999999999999999999", "1e308", "1e-999", "null", "sep=", "%",
+    "(",
+    ")",
+    "[",
+    "]",
+    "{",
+    "}",
+    "'",
+    "\"",
+    "\\",
+    ",",
+    ";",
+    "=",
+    "@",
+    "@{",
+    "#",
+    "$",
+    "~>",
+    "->",
+    "/*",
+    "?",
+    ".",
+    "-",
+    "!",
+    "\0",
+    "\r",
+    "\n",
+    "\t",
+    " ",
+    "é",
+    "İ",
+    "𝄞",
+    "\u{feff}",
+    "0",
+    "-1",
+    "2147483647",
+    "-2147483648",
+    "9223372036854775807",
+    "-9223372036854775808",
+    "99999999999999999999999999999999999999999",
+    "1e308",
+    "1e-999",
+    "null",
+    "sep=",
+    "%",
 ];
 const LONGEST: usize = 256 << 10;
 
@@ -28,7 +69,8 @@ pub fn text(random: &mut Rng, seeds: &[Vec<u8>]) -> Vec<u8> {
             0..4 => (at, Vec::new()),
             4..10 => (at.start..at.start, pick(random, &PIECES).as_bytes().to_vec()),
             10..13 => {
-                let start = (at.start..bytes.len()).find(|at| bytes[*at].is_ascii_digit()).unwrap_or(at.start);
+                let start =
+                    (at.start..bytes.len()).find(|at| bytes[*at].is_ascii_digit()).unwrap_or(at.start);
                 let digits = bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
                 (start..start + digits, pick(random, &PIECES[32..41]).as_bytes().to_vec())
             }
@@ -66,6 +108,7 @@ pub fn call(random: &mut Rng, functions: &[&str], values: &[&str], depth: u32) -
         true => call(random, functions, values, depth - 1),
         false => (*pick(random, values)).to_owned(),
     };
-    let arguments: Vec<_> = (0..*pick(random, &[0, 1, 1, 1, 2, 2, 2, 3, 3, 4])).map(|_| argument(random)).collect();
+    let arguments: Vec<_> =
+        (0..*pick(random, &[0, 1, 1, 1, 2, 2, 2, 3, 3, 4])).map(|_| argument(random)).collect();
     format!("{}({})", pick(random, functions), arguments.join(", "))
 }

@@ -23,11 +23,26 @@ pub struct Target {
 
 pub static TARGETS: [Target; 6] = [
     Target { name: "expression", seeds: || owned(&EXPRESSIONS), make: make_expression, run: expression },
-    Target { name: "flow-expression", seeds: flow_expressions, make: make_flow_expression, run: flow_expression },
+    Target {
+        name: "flow-expression",
+        seeds: flow_expressions,
+        make: make_flow_expression,
+        run: flow_expression,
+    },
     Target { name: "flow-script", seeds: flow_scripts, make: mutation::text, run: flow_script },
     Target { name: "delimited", seeds: || owned(&DELIMITED), make: mutation::text, run: delimited },
-    Target { name: "connection-string", seeds: || owned(&CONNECTIONS), make: mutation::text, run: connection_string },
-    Target { name: "parquet", seeds: parquet_files, make: mutation::binary, run: |bytes| read("Parquet", json!({}), bytes) },
+    Target {
+        name: "connection-string",
+        seeds: || owned(&CONNECTIONS),
+        make: mutation::text,
+        run: connection_string,
+    },
+    Target {
+        name: "parquet",
+        seeds: parquet_files,
+        make: mutation::binary,
+        run: |bytes| read("Parquet", json!({}), bytes),
+    },
 ];
 
 fn owned(texts: &[&str]) -> Vec<Vec<u8>> {
@@ -43,9 +58,30 @@ const EXPRESSIONS: [&str; 6] = [
     "@join(take(skip(range(1, 10), 2), 3), uriComponent(base64ToString('w6k=')))",
 ];
 const VALUES: [&str; 24] = [
-    "0", "1", "-1", "3", "40", "100000", "2147483647", "-2147483648", "9223372036854775807", "-9223372036854775807", "0.5",
-    "''", "'é𝄞İ'", "'a,b'", "'%'", "'('", "'2024-02-29'", "'0001-01-01T00:00:00'", "'9999-12-31 23:59:59'",
-    "'yyyyyyy-MM-dd ffffffffff'", "'#,##0.00E0'", "'Day'", "'UTC'", "'1e400'",
+    "0",
+    "1",
+    "-1",
+    "3",
+    "40",
+    "100000",
+    "2147483647",
+    "-2147483648",
+    "9223372036854775807",
+    "-9223372036854775807",
+    "0.5",
+    "''",
+    "'é𝄞İ'",
+    "'a,b'",
+    "'%'",
+    "'('",
+    "'2024-02-29'",
+    "'0001-01-01T00:00:00'",
+    "'9999-12-31 23:59:59'",
+    "'yyyyyyy-MM-dd ffffffffff'",
+    "'#,##0.00E0'",
+    "'Day'",
+    "'UTC'",
+    "'1e400'",
 ];
 
 fn make_expression(random: &mut Rng, seeds: &[Vec<u8>]) -> Vec<u8> {
@@ -69,8 +105,17 @@ fn flow_expressions() -> Vec<Vec<u8>> {
 fn make_flow_expression(random: &mut Rng, seeds: &[Vec<u8>]) -> Vec<u8> {
     let functions: Vec<_> = gristmill_flow_script::function_names().collect();
     let more = [
-        "null()", "true()", "[1, 2]", "['a' -> 1]", "@(a = 1)", "#item", "1e308", "toDate('9999-12-31')",
-        "toTimestamp('0001-01-01 00:00:00')", "toDecimal('99999999999999999999999999999999999999', 38, 0)", "toBinary('é')",
+        "null()",
+        "true()",
+        "[1, 2]",
+        "['a' -> 1]",
+        "@(a = 1)",
+        "#item",
+        "1e308",
+        "toDate('9999-12-31')",
+        "toTimestamp('0001-01-01 00:00:00')",
+        "toDecimal('99999999999999999999999999999999999999', 38, 0)",
+        "toBinary('é')",
     ];
     match random.u8(..3) {
         0 => mutation::text(random, seeds),
@@ -88,10 +133,16 @@ fn flow_scripts() -> Vec<Vec<u8>> {
     for bytes in factory::tree(concat!(env!("CARGO_MANIFEST_DIR"), "/flows").as_ref()).into_values() {
         let text = format!("\n{}", String::from_utf8_lossy(&bytes));
         let mut parts = text.split("\n-- ");
-        let heads = parts.next().unwrap().lines().filter_map(|line| line.strip_prefix("== ")?.split_once('('));
-        let sources: String = heads.map(|(name, columns)| format!("source(output({columns}) ~> {name}\n")).collect();
+        let heads =
+            parts.next().unwrap().lines().filter_map(|line| line.strip_prefix("== ")?.split_once('('));
+        let sources: String =
+            heads.map(|(name, columns)| format!("source(output({columns}) ~> {name}\n")).collect();
         for case in parts {
-            let steps: Vec<_> = case.lines().skip(1).filter(|line| !["=> ", "!! "].iter().any(|mark| line.starts_with(mark))).collect();
+            let steps: Vec<_> = case
+                .lines()
+                .skip(1)
+                .filter(|line| !["=> ", "!! "].iter().any(|mark| line.starts_with(mark)))
+                .collect();
             scripts.push(format!("{}\n{sources}out sink() ~> written", steps.join("\n")).into());
         }
     }
@@ -104,24 +155,44 @@ fn flow_script(bytes: &[u8]) -> bool {
     let bind = || {
         let flow = Flow::new(&Definition { script: &script, ..Definition::default() }, &[])?;
         let mut binder = Binder::new(flow, jiff::Timestamp::UNIX_EPOCH);
-        binder.sinks()?.concat().iter().try_for_each(|name| binder.sink(name, &mut Rehearsal(&|_, _| ())).map(drop))
+        binder
+            .sinks()?
+            .concat()
+            .iter()
+            .try_for_each(|name| binder.sink(name, &mut Rehearsal(&|_, _| ())).map(drop))
     };
     bind().is_ok()
 }
 
 fn store(kind: &str, settings: Value) -> ResolvedLinkedService {
-    let (name, kind, type_properties) = ("Store".to_owned(), kind.to_owned(), Document::new("store.json", settings));
-    ResolvedLinkedService { replaced_kind: None, root: Default::default(), name, kind, type_properties, base_folder: ".".into() }
+    let (name, kind, type_properties) =
+        ("Store".to_owned(), kind.to_owned(), Document::new("store.json", settings));
+    ResolvedLinkedService {
+        replaced_kind: None,
+        root: Default::default(),
+        name,
+        kind,
+        type_properties,
+        base_folder: ".".into(),
+    }
 }
 
 fn read(kind: &str, settings: Value, bytes: &[u8]) -> bool {
     let properties = Document::new("dataset.json", json!({"typeProperties": settings}));
     let linked_service = store("FileServer", Value::Null);
-    let (resolved, inspection) = (ResolvedDataset { name: "Rows".into(), kind: kind.into(), properties, linked_service }, Inspection::new());
+    let (resolved, inspection) = (
+        ResolvedDataset { name: "Rows".into(), kind: kind.into(), properties, linked_service },
+        Inspection::new(),
+    );
     let dataset = Dataset::open(&inspection, &resolved);
-    let (format, meter) = (ReadFormat::from_settings(&dataset, &dataset.type_properties).unwrap(), Meter::default());
-    let request = ReadRequest { name: "file", meter: &meter, projection: None, collection: None, choose: None };
-    let (file, header) = (Input::Ranges(Arc::new(Bytes::copy_from_slice(bytes))), FileHeader { path: "file".into(), size: None, modified: None });
+    let (format, meter) =
+        (ReadFormat::from_settings(&dataset, &dataset.type_properties).unwrap(), Meter::default());
+    let request =
+        ReadRequest { name: "file", meter: &meter, projection: None, collection: None, choose: None };
+    let (file, header) = (
+        Input::Ranges(Arc::new(Bytes::copy_from_slice(bytes))),
+        FileHeader { path: "file".into(), size: None, modified: None },
+    );
     let mut look = |piece| {
         if let Piece::Rows(rows) = piece {
             (0..rows.len().min(1000)).for_each(|row| drop(rows.to_json(row)));
@@ -162,7 +233,15 @@ const CONNECTIONS: [&str; 8] = [
 ];
 
 fn connection_string(bytes: &[u8]) -> bool {
-    let kinds = ["AzureSqlDatabase", "PostgreSql", "MySql", "AzureBlobStorage", "AzureTableStorage", "CosmosDb", "Snowflake"];
+    let kinds = [
+        "AzureSqlDatabase",
+        "PostgreSql",
+        "MySql",
+        "AzureBlobStorage",
+        "AzureTableStorage",
+        "CosmosDb",
+        "Snowflake",
+    ];
     let text = String::from_utf8_lossy(bytes);
     let stores = kinds.map(|kind| store(kind, json!({"connectionString": text})));
     let mongo = store("MongoDbV2", json!({"connectionString": text, "database": "a"}));
@@ -174,8 +253,15 @@ fn parquet_files() -> Vec<Vec<u8>> {
     let (folder, rows) = (Factory::default(), "select i, i % 3 = 0 as flag, 'text ' || i % 5 as text, i / 7 as real,
         (i / 8)::decimal(20, 3) as exact, date '2024-01-01' + i::int as day, timestamp '2024-01-01' + to_seconds(i) as seen,
         if(i % 4 = 0, null, [i, null]) as list, {'a': i, 'b': map {'k': i::text}} as nested from range(40) t(i)");
-    let options = ["compression uncompressed", "compression uncompressed, parquet_version v2", "compression snappy", "compression zstd"];
-    let copies = (0..).zip(options).map(|(at, own)| format!("copy ({rows}) to '{}' ({own});", folder.local(&format!("{at}.parquet")).display()));
+    let options = [
+        "compression uncompressed",
+        "compression uncompressed, parquet_version v2",
+        "compression snappy",
+        "compression zstd",
+    ];
+    let copies = (0..).zip(options).map(|(at, own)| {
+        format!("copy ({rows}) to '{}' ({own});", folder.local(&format!("{at}.parquet")).display())
+    });
     python::sql(&copies.collect::<String>());
     folder.tree("").into_values().collect()
 }

@@ -69,7 +69,8 @@ impl Cluster {
 
     /// Three transformers that spread every flow that they can. `t1` gets a flow when all are idle.
     pub fn of_transformers() -> Self {
-        let mut cluster = Self::of(&[]).with("GRISTMILL_FLOW_SPREAD_MIB", "0").with_tls().with_roles(&["control-plane"]);
+        let mut cluster =
+            Self::of(&[]).with("GRISTMILL_FLOW_SPREAD_MIB", "0").with_tls().with_roles(&["control-plane"]);
         for number in 1..=3 {
             cluster.start(&format!("transformer --node t{number}"));
             cluster.await_nodes(number);

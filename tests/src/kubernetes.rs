@@ -19,11 +19,18 @@ impl Kubernetes {
     /// With the Secrets that the chart needs. `state` is a PostgreSQL's URL, and the administrator's token is `chief`.
     pub fn prepare(config: &str, state: &str) -> Self {
         let own = Self { config: config.to_owned(), scratch: Factory::default() };
-        let labels = ["enforce", "warn"].map(|mode| (format!("pod-security.kubernetes.io/{mode}"), "restricted"));
-        own.create(json!({"kind": "Namespace", "metadata": {"name": "mill", "labels": BTreeMap::from(labels)}}));
-        let [chain, key, ca] = ["server.pem", "server.key", "ca.pem"].map(|file| std::fs::read_to_string(tls(file)).unwrap());
+        let labels =
+            ["enforce", "warn"].map(|mode| (format!("pod-security.kubernetes.io/{mode}"), "restricted"));
+        own.create(
+            json!({"kind": "Namespace", "metadata": {"name": "mill", "labels": BTreeMap::from(labels)}}),
+        );
+        let [chain, key, ca] =
+            ["server.pem", "server.key", "ca.pem"].map(|file| std::fs::read_to_string(tls(file)).unwrap());
         own.secret("gristmill-tls", &[("tls.crt", &chain), ("tls.key", &key), ("ca.crt", &ca)]);
-        own.secret("gristmill", &[("state", state), ("stateKey", &"k".repeat(32)), ("token", "chief"), ("workerToken", "hand")]);
+        own.secret(
+            "gristmill",
+            &[("state", state), ("stateKey", &"k".repeat(32)), ("token", "chief"), ("workerToken", "hand")],
+        );
         own
     }
 

@@ -7,7 +7,12 @@ const SINK: &str =
     "out sink(allowSchemaDrift: true, format: 'json', partitionFileNames: ['out.json']) ~> written";
 
 /// What is wrong with a case's result, if anything.
-fn check(run: &dyn Fn(&Factory) -> Finished, factory: &Factory, sources: &[(&str, String)], case: &str) -> Option<String> {
+fn check(
+    run: &dyn Fn(&Factory) -> Finished,
+    factory: &Factory,
+    sources: &[(&str, String)],
+    case: &str,
+) -> Option<String> {
     let marked = |mark| case.lines().filter_map(move |line| line.strip_prefix(mark));
     let own = case.lines().skip(1).filter(|line| !line.starts_with("=> ") && !line.starts_with("!! "));
     let script: Vec<_> =
@@ -47,7 +52,9 @@ pub fn check_all(run: &dyn Fn(&Factory) -> Finished) {
         let sources: Vec<_> = sources.collect();
         for case in parts.inspect(|_| count += 1) {
             let title = case.lines().next().unwrap();
-            faults.extend(check(run, &factory, &sources, case).map(|fault| format!("{file}: {title}: {fault}")));
+            faults.extend(
+                check(run, &factory, &sources, case).map(|fault| format!("{file}: {title}: {fault}")),
+            );
         }
     }
     assert!(count > 40 && faults.is_empty(), "{count} cases:\n{}", faults.join("\n"));

@@ -20,7 +20,9 @@ pub fn tasks_of(run: &Finished) -> Vec<u64> {
 /// How many tasks have left their whole output in an executor's scratch folder.
 pub fn shuffle_files(folder: &Path) -> usize {
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.map(|entry| usize::from(entry.file_name() == "data.arrow.index") + shuffle_files(&entry.path())).sum()
+    entries
+        .map(|entry| usize::from(entry.file_name() == "data.arrow.index") + shuffle_files(&entry.path()))
+        .sum()
 }
 
 fn has_shuffle_files(folder: &Path) -> bool {
@@ -28,7 +30,9 @@ fn has_shuffle_files(folder: &Path) -> bool {
 }
 
 fn await_clean_scratch(cluster: &Cluster) {
-    eventually(|| NODES.iter().all(|node| cluster.scratch_of(node).read_dir().unwrap().count() == 0).then_some(()));
+    eventually(|| {
+        NODES.iter().all(|node| cluster.scratch_of(node).read_dir().unwrap().count() == 0).then_some(())
+    });
 }
 
 /// How many of the runs of `check` were spread. None may have gone back to one process.
@@ -53,6 +57,11 @@ fn every_transformation_gives_the_same_rows_on_several_transformers() {
 }
 
 #[test]
+fn random_expressions_give_what_spark_gives_on_several_transformers() {
+    assert_eq!(spread_runs(flow_spark::check_random_expressions), 1);
+}
+
+#[test]
 fn random_flows_give_the_rows_that_spark_gives_on_several_transformers() {
     let most = std::env::var("TEST_FLOWS").map_or(25, |count| count.parse().unwrap());
     assert_eq!(spread_runs(|run| flow_spark::check_random_flows(run, most)), 1);
@@ -61,7 +70,9 @@ fn random_flows_give_the_rows_that_spark_gives_on_several_transformers() {
 /// Parquet and text that every executor reads, a small file that the driver has, a cache and a value that is lost.
 fn sales(more: &str) -> Factory {
     let factory = Factory::default();
-    factory.put("shops.csv", (0..50).map(|shop| format!("{shop},shop {shop}\n")).collect::<String>()).put("notes/_", "");
+    factory
+        .put("shops.csv", (0..50).map(|shop| format!("{shop},shop {shop}\n")).collect::<String>())
+        .put("notes/_", "");
     let mut sql = format!(
         "copy (select i as id, (i % 60)::int as shop, (i % 977 / 4)::decimal(9, 2) as price, md5(i::text) as code
         from range(240000) t(i)) to '{}' (row_group_size 10000);",
@@ -95,7 +106,13 @@ fn sales(more: &str) -> Factory {
 fn outcome(factory: &Factory, run: &Finished) -> Value {
     let (status, rows) = (&run.output("Flow")["runStatus"], factory.text("out.json"));
     std::fs::remove_file(factory.local("out.json")).unwrap();
-    json!([status["rowsOfSteps"], status["nulledValues"], status["metrics"]["out"]["sources"], run.warnings("Flow"), rows])
+    json!([
+        status["rowsOfSteps"],
+        status["nulledValues"],
+        status["metrics"]["out"]["sources"],
+        run.warnings("Flow"),
+        rows
+    ])
 }
 
 #[test]
@@ -127,7 +144,13 @@ fn an_executor_that_is_lost_late_doubles_no_row() {
     cluster.publish(&factory);
     let id = cluster.begin();
     let stages = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let finished = || stages(&cluster.scratch_of("t2")).flat_map(|own| stages(&own)).flat_map(|job| stages(&job)).filter(|stage| has_shuffle_files(stage)).count();
+    let finished = || {
+        stages(&cluster.scratch_of("t2"))
+            .flat_map(|own| stages(&own))
+            .flat_map(|job| stages(&job))
+            .filter(|stage| has_shuffle_files(stage))
+            .count()
+    };
     eventually(|| (finished() >= 5).then_some(()));
     cluster.kill("transformer --node t2");
     let run = cluster.await_run(&id, |run| run["status"] == "Succeeded" || run["status"] == "Failed");
@@ -174,7 +197,10 @@ fn a_transformer_that_may_not_read_the_files_leaves_the_flow_to_the_others() {
     let (factory, mut cluster) = (sales(""), Cluster::of_transformers());
     let alone = outcome(&factory, &factory.run().succeeded());
     cluster.kill("transformer --node t3");
-    let stranger = gristmill_tests::Process::start("stranger", &mut cluster.command(&["serve", "transformer", "--node", "t3"]));
+    let stranger = gristmill_tests::Process::start(
+        "stranger",
+        &mut cluster.command(&["serve", "transformer", "--node", "t3"]),
+    );
     cluster.await_nodes(3);
     assert_eq!(outcome(&factory, &cluster.run(&factory).succeeded()), alone);
     stranger.await_log("left a flow to the other transformers");
@@ -192,7 +218,10 @@ fn a_small_flow_stays_in_one_process_and_so_does_one_that_no_other_can_reach() {
     ["t1", "t2"].iter().for_each(|node| cluster.kill(&format!("transformer --node {node}")));
     cluster.await_nodes(0);
     cluster.variables.insert("GRISTMILL_FLOW_SPREAD_MIB", "0".into());
-    let cluster = cluster.with_roles(&["transformer --node t1 --advertise 127.0.0.1:1", "transformer --node t2 --advertise 127.0.0.1:1"]);
+    let cluster = cluster.with_roles(&[
+        "transformer --node t1 --advertise 127.0.0.1:1",
+        "transformer --node t2 --advertise 127.0.0.1:1",
+    ]);
     cluster.await_nodes(2);
     assert!(cluster.run(&factory).succeeded().warnings("Flow").contains(ALONE));
     assert_eq!(factory.text("out.json"), rows);

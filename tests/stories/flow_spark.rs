@@ -5,6 +5,10 @@ use serde_json::Value;
 
 #[test]
 fn random_expressions_give_what_spark_gives() {
+    check_random_expressions(&Factory::run);
+}
+
+pub fn check_random_expressions(run: &dyn Fn(&Factory) -> Finished) {
     let mut lines =
         include_str!("spark_answers.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let (table, factory) = (lines.next().unwrap(), Factory::default());
@@ -19,11 +23,12 @@ fn random_expressions_give_what_spark_gives() {
     let script = format!(
         "source(output({}), format: 'delimited', fileName: 'in.csv') ~> in
         in derive({}) ~> more
-        more sink(format: 'json', partitionFileNames: ['out.json']) ~> out",
+        more keyGenerate(output(number as long)) ~> numbered
+        numbered sink(format: 'json', partitionFileNames: ['out.json']) ~> out",
         table["columns"].as_str().unwrap(),
         derived.collect::<Vec<_>>().join(",\n")
     );
-    factory.local_flow(&script, &["in", "out"]).run().succeeded();
+    run(factory.local_flow(&script, &["in", "out"])).succeeded();
     let rows = factory.json_lines("out.json");
     let fault = |(index, case): (usize, &Value)| {
         let own: Value =
@@ -79,5 +84,10 @@ pub fn check_random_flows(run: &dyn Fn(&Factory) -> Finished, most: usize) {
             .then(|| format!("{}\n  gives {own:?}\n  Spark {wanted:?}", texts(&case["script"]).join("\n")))
     };
     let faults: Vec<_> = cases.iter().enumerate().filter_map(fault).collect();
-    assert!(cases.len() >= most.min(100) && faults.is_empty(), "{} differ:\n{}", faults.len(), faults.join("\n"));
+    assert!(
+        cases.len() >= most.min(100) && faults.is_empty(),
+        "{} differ:\n{}",
+        faults.len(),
+        faults.join("\n")
+    );
 }

@@ -37,13 +37,17 @@ impl Budget {
     }
 
     pub fn threads(&self) -> usize {
-        std::thread::available_parallelism().map_or(1, usize::from).min(self.bytes / LEAST_FOR_A_THREAD).max(1)
+        std::thread::available_parallelism()
+            .map_or(1, usize::from)
+            .min(self.bytes / LEAST_FOR_A_THREAD)
+            .max(1)
     }
 
     /// The engine spills into `folder`, or else into one of its own in `TMPDIR`.
     pub fn runtime(&self, folder: Option<&Path>) -> Result<Arc<RuntimeEnv>> {
-        let runtime =
-            RuntimeEnvBuilder::new().with_memory_pool(self.operators.clone()).with_max_temp_directory_size(u64::MAX);
+        let runtime = RuntimeEnvBuilder::new()
+            .with_memory_pool(self.operators.clone())
+            .with_max_temp_directory_size(u64::MAX);
         folder.into_iter().fold(runtime, RuntimeEnvBuilder::with_temp_file_path).build_arc()
     }
 }

@@ -65,7 +65,8 @@ impl Transformer {
 /// Runs `work` on a new thread, which goes on even if nobody waits for it.
 async fn on_own_thread<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
     let (result, ended) = oneshot::channel();
-    let crashed = |cause: String| Error::system("InternalError", format!("The data flow has crashed: {cause}"));
+    let crashed =
+        |cause: String| Error::system("InternalError", format!("The data flow has crashed: {cause}"));
     std::thread::Builder::new()
         .stack_size(STACK)
         .spawn(move || drop(result.send(work())))
@@ -80,7 +81,10 @@ impl Handler for Transformer {
         let step = match (&assignment.task.step, &self.cluster) {
             (Some(Step::Flow(step)), _) => step.clone(),
             (Some(Step::Execute(scheduler)), Some(cluster)) => {
-                return cluster.assist(assignment, scheduler).await.map(|()| Outcome::Finished(Default::default()));
+                return cluster
+                    .assist(assignment, scheduler)
+                    .await
+                    .map(|()| Outcome::Finished(Default::default()));
             }
             _ => return Err(misdirected()),
         };

@@ -100,7 +100,11 @@ impl Spool {
     }
 
     /// These columns of every `step`th batch from `first` on.
-    pub fn share(self: Arc<Self>, schema: SchemaRef, (first, step): (usize, usize)) -> impl Iterator<Item = Result<RecordBatch>> {
+    pub fn share(
+        self: Arc<Self>,
+        schema: SchemaRef,
+        (first, step): (usize, usize),
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
         (first..self.batches.len()).step_by(step).map(move |index| self.conformed(index, &schema))
     }
 

@@ -14,8 +14,8 @@ use crate::cast::numbers::fitting;
 use crate::function::{Takes, check_count};
 use crate::kernel::kernel;
 use crate::moments::Moment;
-use crate::types::MOST_DIGITS;
 use crate::other_row::other_row;
+use crate::types::MOST_DIGITS;
 use crate::{Result, Typed, call, structure, types};
 
 /// Each has a form that ends in `If`, and takes a condition first.

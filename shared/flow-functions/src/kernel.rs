@@ -23,7 +23,7 @@ use crate::{Result, Typed};
 
 pub(crate) type Outcome = Engine<ArrayRef>;
 
-/// Two with the same name and type must do the same, since the engine may take one for the other.
+/// Two with the same name, type and arguments must do the same, since the engine may take one for the other.
 struct Kernel {
     name: String,
     kind: DataType,

@@ -25,8 +25,8 @@ pub mod types;
 use datafusion::logical_expr::{ScalarUDF, Volatility};
 
 pub use cast::{cast, fitted};
-pub use nulls::{NullCounter, counting_nulls};
 pub use function::{call, is_variadic};
+pub use nulls::{NullCounter, counting_nulls};
 pub use scalar::{member, structure};
 pub use typed::Typed;
 

@@ -45,7 +45,8 @@ impl WindowUDFImpl for OtherRow {
     }
 
     fn partition_evaluator(&self, given: PartitionEvaluatorArgs) -> Result<Box<dyn PartitionEvaluator>> {
-        let own = PartitionEvaluatorArgs::new(given.input_exprs(), given.input_fields(), false, self.skips_nulls);
+        let own =
+            PartitionEvaluatorArgs::new(given.input_exprs(), given.input_fields(), false, self.skips_nulls);
         self.inner.partition_evaluator_factory(own)
     }
 }

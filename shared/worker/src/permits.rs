@@ -24,7 +24,13 @@ pub(crate) struct Permits {
 
 impl Permits {
     pub fn new(is_repeatable: bool, heartbeat: Arc<Notify>, lease: watch::Receiver<Duration>) -> Self {
-        Self { asked: watch::Sender::default(), scheduler: watch::Sender::default(), heartbeat, lease, is_repeatable }
+        Self {
+            asked: watch::Sender::default(),
+            scheduler: watch::Sender::default(),
+            heartbeat,
+            lease,
+            is_repeatable,
+        }
     }
 
     pub async fn obtain(&self, permit: Permit) {

@@ -16,7 +16,8 @@ pub(super) fn add_to(router: Router, api: Api) -> Router {
         let runtime = url::form_urlencoded::parse(query.as_bytes()).find(|(name, _)| name == "runtime");
         let runtime = runtime.map(|(_, name)| name).unwrap_or_default();
         let roles = [Role::SourceReader, Role::SinkWriter, Role::Lookup, Role::Transformer];
-        let counts @ [readers, writers, lookups, flows] = roles.map(|role| leader.dispatcher.tasks_for(&runtime, role));
+        let counts @ [readers, writers, lookups, flows] =
+            roles.map(|role| leader.dispatcher.tasks_for(&runtime, role));
         let agent = counts.into_iter().max();
         let all = json!({"source-reader": readers, "sink-writer": writers, "lookup": lookups, "transformer": flows, "agent": agent});
         json_reply(all.to_string())

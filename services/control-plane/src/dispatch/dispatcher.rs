@@ -181,7 +181,8 @@ impl Dispatcher {
     /// How many are queued or running. A transfer counts for both its ends.
     pub fn tasks_for(&self, runtime: &str, role: Role) -> usize {
         let (pool, is_own) = (lock(&self.pool), |queue: &QueueKey| {
-            same_name(&queue.runtime, runtime) && (queue.role == role || queue.is_transfer && role == Role::SinkWriter)
+            same_name(&queue.runtime, runtime)
+                && (queue.role == role || queue.is_transfer && role == Role::SinkWriter)
         });
         let queued = pool.queues.iter().filter(|(queue, _)| is_own(queue)).map(|(_, tasks)| tasks.len());
         let running = pool.workers.values().flat_map(|worker| worker.tasks.values());

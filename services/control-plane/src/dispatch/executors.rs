@@ -21,20 +21,25 @@ impl Pool {
     pub fn executors_for<'a>(&'a self, driver: &'a Worker, runtime: &'a str) -> impl Iterator<Item = u64> {
         self.serving(runtime, Role::Transformer)
             .filter(|(_, other)| {
-                driver.hello.has_executor && other.hello.has_executor && other.hello.version == driver.hello.version
+                driver.hello.has_executor
+                    && other.hello.has_executor
+                    && other.hello.version == driver.hello.version
             })
             .map(|(id, _)| *id)
     }
 
     /// Each heartbeat comes here, so a transformer that attaches later joins a job that is running.
     pub fn enlist(&mut self, driver: u64, key: &TaskKey, wanted: Option<&Scheduler>) {
-        let Some(assigned) = self.workers.get_mut(&driver).and_then(|own| own.tasks.get_mut(key)) else { return };
+        let Some(assigned) = self.workers.get_mut(&driver).and_then(|own| own.tasks.get_mut(key)) else {
+            return;
+        };
         let wanted = wanted.filter(|_| assigned.queue.role == Role::Transformer && !assigned.is_cancelled);
         let ended = assigned.executors.take_if(|own| Some(&own.scheduler) != wanted);
         let running = assigned.executors.take();
         self.dismiss(ended);
         let Some(scheduler) = wanted else { return };
-        let mut executors = running.unwrap_or(Executors { scheduler: scheduler.clone(), enlisted: HashMap::new() });
+        let mut executors =
+            running.unwrap_or(Executors { scheduler: scheduler.clone(), enlisted: HashMap::new() });
         let own = &self.workers[&driver];
         let assigned = &own.tasks[key];
         for id in self.executors_for(own, &assigned.queue.runtime).filter(|id| *id != driver) {

@@ -83,7 +83,11 @@ impl Pool {
         }
     }
 
-    pub fn serving<'a>(&'a self, runtime: &'a str, role: Role) -> impl Iterator<Item = (&'a u64, &'a Worker)> {
+    pub fn serving<'a>(
+        &'a self,
+        runtime: &'a str,
+        role: Role,
+    ) -> impl Iterator<Item = (&'a u64, &'a Worker)> {
         self.workers.iter().filter(move |(_, worker)| worker.takes_tasks() && worker.serves(runtime, role))
     }
 
@@ -161,7 +165,10 @@ impl Pool {
         (submission.report)(Report::Assigned(since.elapsed()));
         if let Some(worker) = self.workers.get_mut(&worker) {
             worker.send(Message::Task(task));
-            worker.tasks.insert(key, AssignedTask { submission, queue, writer, is_cancelled: false, executors: None });
+            worker.tasks.insert(
+                key,
+                AssignedTask { submission, queue, writer, is_cancelled: false, executors: None },
+            );
         }
     }
 

@@ -46,7 +46,13 @@ pub(super) struct AssignedTask {
 
 impl AssignedTask {
     pub fn new(submission: Submission) -> Self {
-        Self { queue: QueueKey::of(&submission), submission, writer: None, is_cancelled: false, executors: None }
+        Self {
+            queue: QueueKey::of(&submission),
+            submission,
+            writer: None,
+            is_cancelled: false,
+            executors: None,
+        }
     }
 }
 

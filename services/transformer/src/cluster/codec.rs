@@ -9,7 +9,9 @@ use datafusion::common::{DataFusionError, Result, internal_datafusion_err, not_i
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF, WindowUDF};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension};
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
+};
 use gristmill_flow_functions::NullCounter;
 use gristmill_proto::v1::plan_node::Kind;
 use gristmill_proto::v1::{PlanFunction, PlanNode};
@@ -51,8 +53,8 @@ impl Encoder {
 }
 
 /// One that the optimiser has brought in is DataFusion's own, and travels by its name.
-fn encode_function<T: PartialEq>(all: &[Arc<T>], function: &T, counter: Option<u32>, buffer: &mut Vec<u8>) -> Result<()> {
-    let Some(position) = all.iter().position(|own| **own == *function) else { return Ok(()) };
+fn encode_function(position: Option<usize>, counter: Option<u32>, buffer: &mut Vec<u8>) -> Result<()> {
+    let Some(position) = position else { return Ok(()) };
     // With its length, so that it is never empty.
     PlanFunction { position: position as u32, counter }.encode_length_delimited(buffer).map_err(external)
 }
@@ -86,40 +88,44 @@ impl PhysicalExtensionCodec for Encoder {
         buffer: &mut Vec<u8>,
         converter: &dyn PhysicalProtoConverterExtension,
     ) -> Result<()> {
-        let kind = match (node.downcast_ref::<TallyExec>(), node.downcast_ref::<EndExec>().map(|own| &own.end)) {
-            (Some(tally), _) => Kind::Tally(self.number(&tally.rows)),
-            (_, Some(End::Deliver)) => Kind::Deliver(Default::default()),
-            (_, Some(End::Read(Read { wire: read, schema, filter }))) => {
-                let mut read = read.clone();
-                read.columns = Some(wire::encode_schema(schema.clone()).map_err(external)?);
-                if let Some(filter) = filter {
-                    read.filter = converter.physical_expr_to_proto(filter, self)?.encode_to_vec().into();
+        let kind =
+            match (node.downcast_ref::<TallyExec>(), node.downcast_ref::<EndExec>().map(|own| &own.end)) {
+                (Some(tally), _) => Kind::Tally(self.number(&tally.rows)),
+                (_, Some(End::Deliver)) => Kind::Deliver(Default::default()),
+                (_, Some(End::Read(Read { wire: read, schema, filter }))) => {
+                    let mut read = read.clone();
+                    read.columns = Some(wire::encode_schema(schema.clone()).map_err(external)?);
+                    if let Some(filter) = filter {
+                        read.filter = converter.physical_expr_to_proto(filter, self)?.encode_to_vec().into();
+                    }
+                    if let JobTable::Files(files) = &self.tables[read.table as usize] {
+                        read.counter = self.number(files.rows());
+                    }
+                    Kind::Read(read)
                 }
-                if let JobTable::Files(files) = &self.tables[read.table as usize] {
-                    read.counter = self.number(files.rows());
+                (None, None | Some(End::Stage)) => {
+                    let mut own = Vec::new();
+                    BallistaPhysicalExtensionCodec::default().try_encode(node, &mut own, converter)?;
+                    Kind::Ballista(own.into())
                 }
-                Kind::Read(read)
-            }
-            (None, None | Some(End::Stage)) => {
-                let mut own = Vec::new();
-                BallistaPhysicalExtensionCodec::default().try_encode(node, &mut own, converter)?;
-                Kind::Ballista(own.into())
-            }
-        };
+            };
         PlanNode { kind: Some(kind) }.encode(buffer).map_err(external)
     }
 
     fn try_encode_udf(&self, function: &ScalarUDF, buffer: &mut Vec<u8>) -> Result<()> {
         let counter = NullCounter::of(function).map(|own| self.number(&own.count));
-        encode_function(&self.functions.scalars, function, counter, buffer)
+        // Two kernels that are equal may differ in what they know of their arguments, such as a decimal's scale.
+        let position =
+            self.functions.scalars.iter().position(|own| Arc::ptr_eq(own.inner(), function.inner()));
+        encode_function(position, counter, buffer)
     }
 
     fn try_encode_udaf(&self, function: &AggregateUDF, buffer: &mut Vec<u8>) -> Result<()> {
-        encode_function(&self.functions.aggregates, function, None, buffer)
+        encode_function(self.functions.aggregates.iter().position(|own| **own == *function), None, buffer)
     }
 
     fn try_encode_udwf(&self, function: &WindowUDF, buffer: &mut Vec<u8>) -> Result<()> {
-        encode_function(&self.functions.windows, function, None, buffer)
+        encode_function(self.functions.windows.iter().position(|own| **own == *function), None, buffer)
     }
 }
 
@@ -137,7 +143,11 @@ impl Decoder {
     }
 
     fn task(&self) -> Arc<Task> {
-        self.task.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| Task::new(self.link.clone())).clone()
+        self.task
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get_or_insert_with(|| Task::new(self.link.clone()))
+            .clone()
     }
 
     /// The task for which the last plan reads and counts.
@@ -164,28 +174,45 @@ impl PhysicalExtensionCodec for Decoder {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let task = self.task();
         match (PlanNode::decode(buffer).map_err(external)?.kind, inputs) {
-            (Some(Kind::Ballista(own)), _) => BallistaPhysicalExtensionCodec::default().try_decode(&own, inputs, context, converter),
-            (Some(Kind::Tally(number)), [input]) => Ok(Arc::new(TallyExec { input: input.clone(), rows: task.counter(number) })),
+            (Some(Kind::Ballista(own)), _) => {
+                BallistaPhysicalExtensionCodec::default().try_decode(&own, inputs, context, converter)
+            }
+            (Some(Kind::Tally(number)), [input]) => {
+                Ok(Arc::new(TallyExec { input: input.clone(), rows: task.counter(number) }))
+            }
             (Some(Kind::Deliver(_)), [input]) => Ok(EndExec::over(input.clone(), End::Deliver, Some(task))),
             (Some(Kind::Read(read)), [input]) => {
-                let filter = self.link.files.get(&read.table).filter(|_| !read.filter.is_empty()).map(|files| {
-                    let filter = Message::decode(read.filter.clone()).map_err(external)?;
-                    converter.proto_to_physical_expr(&filter, files.schema(), &PhysicalPlanDecodeContext::new(context, self))
-                });
-                let (schema, filter) = (wire::decode_schema(read.columns.clone()).map_err(external)?, filter.transpose()?);
+                let filter =
+                    self.link.files.get(&read.table).filter(|_| !read.filter.is_empty()).map(|files| {
+                        let filter = Message::decode(read.filter.clone()).map_err(external)?;
+                        converter.proto_to_physical_expr(
+                            &filter,
+                            files.schema(),
+                            &PhysicalPlanDecodeContext::new(context, self),
+                        )
+                    });
+                let (schema, filter) =
+                    (wire::decode_schema(read.columns.clone()).map_err(external)?, filter.transpose()?);
                 Ok(EndExec::over(input.clone(), End::Read(Read { wire: read, schema, filter }), Some(task)))
             }
             _ => not_impl_err!("A node of the plan is unknown."),
         }
     }
 
-    fn try_encode(&self, _: Arc<dyn ExecutionPlan>, _: &mut Vec<u8>, _: &dyn PhysicalProtoConverterExtension) -> Result<()> {
+    fn try_encode(
+        &self,
+        _: Arc<dyn ExecutionPlan>,
+        _: &mut Vec<u8>,
+        _: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
         not_impl_err!("An executor sends no plan.")
     }
 
     fn try_decode_udf(&self, name: &str, buffer: &[u8]) -> Result<Arc<ScalarUDF>> {
         let (function, counter) = decode_function(&self.functions.scalars, name, buffer)?;
-        let counting = NullCounter::of(&function).zip(counter).map(|(own, number)| own.counting_in(self.task().counter(number)));
+        let counting = NullCounter::of(&function)
+            .zip(counter)
+            .map(|(own, number)| own.counting_in(self.task().counter(number)));
         Ok(counting.map_or(function, Arc::new))
     }
 

@@ -8,12 +8,12 @@ use std::time::Duration;
 use datafusion::arrow::array::RecordBatch;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
-use gristmill_connector_api::{Context, Error, Meter, Result};
+use gristmill_connector_api::{Context, Error, Fault, Meter, Result};
 use gristmill_proto::LARGEST_MESSAGE;
 use gristmill_proto::v1::transformer_service_server::TransformerServiceServer;
 use gristmill_proto::v1::{self, JoinResponse};
 use gristmill_worker::Assignment;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
@@ -23,12 +23,12 @@ use super::executor::{Executor, FileTables};
 use super::scheduler::{STUCK, Scheduler};
 use super::service::Service;
 use super::threads::crashed;
-use super::{Cluster, Functions, JobTable, task, wire};
-use crate::engine::Sizes;
+use super::{Cluster, Functions, JobTable, wire};
+use crate::engine::{OUT_OF_MEMORY, Sizes};
 use crate::spool::Spool;
 
 /// How long a job waits for a second executor.
-const PATIENCE: Duration = Duration::from_secs(5);
+const PATIENCE: Duration = Duration::from_secs(20);
 
 pub(crate) struct Driver {
     cluster: Cluster,
@@ -64,9 +64,24 @@ impl Drop for Enlistment<'_> {
 }
 
 impl Driver {
-    pub fn new(cluster: Cluster, assignment: &Assignment, reading: &Context, executors: usize, started: jiff::Timestamp) -> Self {
+    pub fn new(
+        cluster: Cluster,
+        assignment: &Assignment,
+        reading: &Context,
+        executors: usize,
+        started: jiff::Timestamp,
+    ) -> Self {
         let ((answers, tasks, has_given_up), meter) = (Default::default(), reading.meter.clone());
-        Self { cluster, assignment: assignment.clone(), meter, executors, started, answers, tasks, has_given_up }
+        Self {
+            cluster,
+            assignment: assignment.clone(),
+            meter,
+            executors,
+            started,
+            answers,
+            tasks,
+            has_given_up,
+        }
     }
 
     fn answers(&self) -> MutexGuard<'_, Vec<Option<RecordBatch>>> {
@@ -93,7 +108,7 @@ impl Driver {
             ended = self.attempt(job).await;
         }
         match ended {
-            Err(error) if !task::is_fault_of_flow(&error) => {
+            Err(error) if error.fault == Fault::System || error.code == OUT_OF_MEMORY => {
                 self.meter.warn(format!("The flow went on in one transformer. {}", error.message));
                 self.has_given_up.store(true, Relaxed);
                 Ok(None)
@@ -103,7 +118,8 @@ impl Driver {
     }
 
     async fn attempt(&self, Job { plan, config, functions, tables, sizes }: Job) -> Result<Spool> {
-        let (Cluster { peers, budget, .. }, (failures, mut failed)) = (&self.cluster, mpsc::unbounded_channel());
+        let (Cluster { peers, budget, .. }, (failures, mut failed)) =
+            (&self.cluster, mpsc::unbounded_channel());
         let files = (0..).zip(&tables).filter_map(|(number, table)| match table {
             JobTable::Files(files) => Some((number, files.clone())),
             JobTable::Spool(_) => None,
@@ -111,7 +127,8 @@ impl Driver {
         let files: FileTables = files.collect();
         let encoder = Arc::new(Encoder { functions: functions.clone(), tables, counters: Mutex::default() });
         let scheduler = Arc::new(Scheduler::start(encoder.clone(), peers.network.lease).await?);
-        let place = v1::Scheduler { address: peers.address.clone(), pass: Uuid::new_v4().simple().to_string() };
+        let place =
+            v1::Scheduler { address: peers.address.clone(), pass: Uuid::new_v4().simple().to_string() };
         let executor = Executor::new(&self.cluster, &place)?;
         let service = Arc::new(Service {
             scheduler: Arc::downgrade(&scheduler),
@@ -119,21 +136,26 @@ impl Driver {
             briefing: self.briefing(&functions, &files)?,
             spools: (budget.clone(), sizes),
             executor: executor.id.clone(),
-            joined: watch::Sender::default(),
+            joined: Mutex::default(),
             failures,
             ended: CancellationToken::new(),
             gathered: Mutex::default(),
         });
         let _end = service.ended.clone().drop_guard();
-        let own = TransformerServiceServer::from_arc(service.clone()).max_decoding_message_size(LARGEST_MESSAGE);
-        let _served = peers.serve(&place.pass, executor.with_shuffle_files(scheduler.routes().add_service(own)));
+        let own =
+            TransformerServiceServer::from_arc(service.clone()).max_decoding_message_size(LARGEST_MESSAGE);
+        let _served =
+            peers.serve(&place.pass, executor.with_shuffle_files(scheduler.routes().add_service(own)));
         let _enlistment = Enlistment(&self.assignment);
         self.assignment.want_executors(Some(place.clone()));
 
         let executing = async { executor.run(functions, files, executor.join().await?.1).await };
         let scheduling = async {
-            if tokio::time::timeout(PATIENCE, service.joined.subscribe().wait_for(|all| all.len() > 1)).await.is_err() {
-                let message = format!("No other transformer has reached it at {}. Check --advertise and their logs.", peers.address);
+            if tokio::time::timeout(PATIENCE, scheduler.await_executors()).await.is_err() {
+                let message = format!(
+                    "No other transformer has joined it at {}. Check --advertise and their logs.",
+                    peers.address
+                );
                 return Err(Error::system("TransformerUnreachable", message));
             }
             scheduler.run(EndExec::delivering(plan), config).await
@@ -145,7 +167,8 @@ impl Driver {
             ended = executing => ended.and(Err(crashed("its executor has stopped."))),
         };
         let mut gathered = service.end();
-        let rows = ended.and_then(|()| gathered.rows.take().ok_or_else(|| crashed("the job has delivered nothing.")));
+        let rows = ended
+            .and_then(|()| gathered.rows.take().ok_or_else(|| crashed("the job has delivered nothing.")));
         let rows = rows.inspect_err(|_| service.take_back(&gathered))?;
         for read in gathered.reports.into_values().filter_map(|report| report.progress) {
             self.meter.add_rows(read.rows_read);
@@ -163,7 +186,10 @@ impl Driver {
             started: self.started.to_string(),
             answers: self.answers().iter().map(answer).collect::<Result<_>>()?,
             fingerprint: functions.fingerprint.clone(),
-            tables: files.iter().map(|(number, own)| Ok((*number, own.describe()?))).collect::<Result<_>>()?,
+            tables: files
+                .iter()
+                .map(|(number, own)| Ok((*number, own.describe()?)))
+                .collect::<Result<_>>()?,
         })
     }
 }

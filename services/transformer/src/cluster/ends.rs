@@ -17,7 +17,8 @@ use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr, PlanProperties,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PhysicalExpr,
+    PlanProperties,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_proto::v1::TableRead;
@@ -49,7 +50,9 @@ impl Leaves {
         let read = TableRead { table: tables.len() as u32, shares: shares as u32, ..TableRead::default() };
         tables.push(table);
         let numbers = Arc::new(Schema::new(vec![Field::new("share", DataType::UInt32, false)]));
-        let number = |share| Ok(vec![RecordBatch::try_new(numbers.clone(), vec![Arc::new(UInt32Array::from(vec![share]))])?]);
+        let number = |share| {
+            Ok(vec![RecordBatch::try_new(numbers.clone(), vec![Arc::new(UInt32Array::from(vec![share]))])?])
+        };
         let partitions = (0..read.shares).map(number).collect::<Result<Vec<_>>>()?;
         let input = MemorySourceConfig::try_new_exec(&partitions, numbers, None)?;
         Ok(EndExec::over(input, End::Read(Read { wire: read, schema, filter }), None))
@@ -88,17 +91,24 @@ pub(super) struct EndExec {
 impl EndExec {
     pub fn over(input: Arc<dyn ExecutionPlan>, end: End, task: Option<Arc<Task>>) -> Arc<dyn ExecutionPlan> {
         let columns = match &end {
-            End::Read(Read { schema, .. }) => EquivalenceProperties::new_with_orderings(schema.clone(), by_ordinal(schema)),
+            End::Read(Read { schema, .. }) => {
+                EquivalenceProperties::new_with_orderings(schema.clone(), by_ordinal(schema))
+            }
             End::Deliver | End::Stage => EquivalenceProperties::new(input.schema()),
         };
         let partitioning = Partitioning::UnknownPartitioning(input.output_partitioning().partition_count());
-        let properties = PlanProperties::new(columns, partitioning, EmissionType::Incremental, Boundedness::Bounded);
+        let properties =
+            PlanProperties::new(columns, partitioning, EmissionType::Incremental, Boundedness::Bounded);
         Arc::new(Self { input, end, properties: properties.into(), task })
     }
 
     pub fn delivering(plan: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
         let is_whole = plan.output_partitioning().partition_count() == 1;
-        Self::over(if is_whole { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) }, End::Deliver, None)
+        Self::over(
+            if is_whole { plan } else { Arc::new(CoalescePartitionsExec::new(plan)) },
+            End::Deliver,
+            None,
+        )
     }
 }
 
@@ -138,19 +148,29 @@ impl ExecutionPlan for EndExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, mut children: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(
+        self: Arc<Self>,
+        mut children: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         Ok(Self::over(children.swap_remove(0), self.end.clone(), self.task.clone()))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let Some(task) = self.task.clone() else { return internal_err!("Only an executor runs a job's plan.") };
+        let Some(task) = self.task.clone() else {
+            return internal_err!("Only an executor runs a job's plan.");
+        };
         let (input, schema) = (self.input.execute(partition, context)?, self.schema());
         let batches = match self.end.clone() {
             End::Stage => input.map_err(move |error| task.note(error)).boxed(),
-            End::Deliver => stream::once(async move { task.deliver(input).await }).try_filter_map(async |()| Ok(None)).boxed(),
+            End::Deliver => stream::once(async move { task.deliver(input).await })
+                .try_filter_map(async |()| Ok(None))
+                .boxed(),
             End::Read(read) => {
                 let number = |batch: &RecordBatch| batch.column(0).as_primitive::<UInt32Type>().value(0);
-                input.map_ok(move |batch| into_stream(&read.schema, task.read(&read, number(&batch)))).try_flatten().boxed()
+                input
+                    .map_ok(move |batch| into_stream(&read.schema, task.read(&read, number(&batch))))
+                    .try_flatten()
+                    .boxed()
             }
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(schema, batches)))

@@ -22,9 +22,9 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::physical_plan::{ExecutionPlan, replace_children_if_necessary};
 use datafusion::prelude::SessionConfig;
 use gristmill_connector_api::{Error, Result};
+use gristmill_proto::Connection;
 use gristmill_proto::v1::task_result::Outcome;
 use gristmill_proto::v1::{JoinRequest, JoinResponse, ReportRequest, Scheduler};
-use gristmill_proto::{Connection, LARGEST_MESSAGE};
 use gristmill_worker::{Assignment, outcome_of};
 use tokio::sync::mpsc;
 use tonic::Streaming;
@@ -57,7 +57,10 @@ impl<'a> Executor<'a> {
     pub fn new(cluster: &'a Cluster, scheduler: &'a Scheduler) -> Result<Self> {
         let parent = std::env::temp_dir();
         let folder = WorkFolder::new(&parent).map_err(|cause| {
-            Error::system("ScratchFailed", format!("Cannot keep shuffle files in '{}': {cause}. Set TMPDIR.", parent.display()))
+            Error::system(
+                "ScratchFailed",
+                format!("Cannot keep shuffle files in '{}': {cause}. Set TMPDIR.", parent.display()),
+            )
         })?;
         let connection = cluster.peers.connect(&scheduler.address, &scheduler.pass)?;
         Ok(Self { cluster, scheduler, id: Uuid::new_v4().to_string(), connection, folder: Arc::new(folder) })
@@ -82,8 +85,14 @@ impl<'a> Executor<'a> {
     }
 
     /// Runs tasks until the job ends or one of them fails. Dropping it stops them.
-    pub async fn run(&self, functions: Arc<Functions>, files: FileTables, mut membership: Streaming<JoinResponse>) -> Result<()> {
-        let (Cluster { peers, budget, .. }, (failures, mut failed)) = (self.cluster, mpsc::unbounded_channel());
+    pub async fn run(
+        &self,
+        functions: Arc<Functions>,
+        files: FileTables,
+        mut membership: Streaming<JoinResponse>,
+    ) -> Result<()> {
+        let (Cluster { peers, budget, .. }, (failures, mut failed)) =
+            (self.cluster, mpsc::unbounded_channel());
         let (scheduler, connection) = (self.scheduler.clone(), self.connection.clone());
         let link = Link { peers: peers.clone(), scheduler, connection, files, failures };
         let decoder = Arc::new(Decoder::new(functions, Arc::new(link)));
@@ -96,7 +105,8 @@ impl<'a> Executor<'a> {
             ballista_protocol_version: BALLISTA_PROTOCOL_VERSION,
             ..ExecutorRegistration::default()
         };
-        let (runtime, folder) = (budget.runtime(Some(self.folder.path())).map_err(failure)?, self.folder.clone());
+        let (runtime, folder) =
+            (budget.runtime(Some(self.folder.path())).map_err(failure)?, self.folder.clone());
         // A plan must reach files only through a source, which keeps to --allow-folder.
         runtime.deregister_object_store(ObjectStoreUrl::local_filesystem().as_ref()).map_err(failure)?;
         let executor = ballista_executor::executor::Executor::new(
@@ -110,9 +120,17 @@ impl<'a> Executor<'a> {
             budget.threads(),
             Arc::new(Stages { decoder: decoder.clone(), count: 0.into() }),
         );
-        let client = SchedulerGrpcClient::new(self.connection.clone()).max_decoding_message_size(LARGEST_MESSAGE);
+        // A task that it refused would count as running for ever.
+        let client = SchedulerGrpcClient::new(self.connection.clone()).max_decoding_message_size(usize::MAX);
         let threads = Threads::new()?;
-        let polls = poll_loop(client, Arc::new(executor), codec::for_ballista(decoder), None, None, ExecutorHealth::new());
+        let polls = poll_loop(
+            client,
+            Arc::new(executor),
+            codec::for_ballista(decoder),
+            None,
+            None,
+            ExecutorHealth::new(),
+        );
         tokio::select! {
             biased;
             closed = membership.message() => closed.map(drop).map_err(wire::broken),
@@ -153,7 +171,8 @@ impl ExecutionEngine for Stages {
         })?;
         let stage_plan = EndExec::over(plan.data.children()[0].clone(), End::Stage, Some(task.clone()));
         let plan = replace_children_if_necessary(plan.data, vec![stage_plan])?;
-        let inner = DefaultExecutionEngine::new().create_query_stage_exec(job, stage, id, partitions, plan, folder, config)?;
+        let inner = DefaultExecutionEngine::new()
+            .create_query_stage_exec(job, stage, id, partitions, plan, folder, config)?;
         Ok(Arc::new(Reported { task, stage, partition, inner }))
     }
 }

@@ -46,7 +46,8 @@ pub(super) fn remove_abandoned(parent: &Path) {
 #[test]
 fn only_a_folder_whose_process_has_gone_is_removed() {
     let parent = tempfile::tempdir().unwrap();
-    let (live, WorkFolder { _lock: lock, folder }) = (WorkFolder::new(parent.path()).unwrap(), WorkFolder::new(parent.path()).unwrap());
+    let (live, WorkFolder { _lock: lock, folder }) =
+        (WorkFolder::new(parent.path()).unwrap(), WorkFolder::new(parent.path()).unwrap());
     drop(lock);
     remove_abandoned(parent.path());
     assert_eq!((live.path().exists(), folder.path().exists()), (true, false));

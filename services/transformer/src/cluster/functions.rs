@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion::Continue};
-use datafusion::logical_expr::{AggregateUDF, Expr, LogicalPlan, ScalarUDF, WindowFunctionDefinition, WindowUDF};
+use datafusion::logical_expr::{
+    AggregateUDF, Expr, LogicalPlan, ScalarUDF, WindowFunctionDefinition, WindowUDF,
+};
 use uuid::Uuid;
 
 #[derive(Debug)]
@@ -33,6 +35,11 @@ impl Functions {
         };
         plan.apply(|node| node.apply_expressions(|expr| expr.apply(&mut note)))?;
         let text = plan.display_indent_schema().to_string();
-        Ok(Self { fingerprint: Uuid::new_v5(&Uuid::nil(), text.as_bytes()).to_string(), scalars, aggregates, windows })
+        Ok(Self {
+            fingerprint: Uuid::new_v5(&Uuid::nil(), text.as_bytes()).to_string(),
+            scalars,
+            aggregates,
+            windows,
+        })
     }
 }

@@ -63,7 +63,9 @@ impl Cluster {
                 Err(error) if error.retryable && joins < JOINS => joins += 1,
                 ended => {
                     let shown = |error: &_| assignment.access.redact(&format!("{error}"));
-                    return ended.inspect_err(|error| tracing::warn!(cause = shown(error), "left a flow to the other transformers"));
+                    return ended.inspect_err(|error| {
+                        tracing::warn!(cause = shown(error), "left a flow to the other transformers")
+                    });
                 }
             }
             tokio::time::sleep(PAUSE).await;

@@ -34,7 +34,8 @@ impl Peers {
 
     /// What must be served at its address.
     pub fn routes(&self) -> Routes {
-        let of_job = |Extension(job): Extension<Arc<Router>>, request: Request| Router::clone(&job).oneshot(request);
+        let of_job =
+            |Extension(job): Extension<Arc<Router>>, request: Request| Router::clone(&job).oneshot(request);
         gristmill_proto::guard(Router::new().fallback(of_job).into(), self.jobs.clone())
     }
 
@@ -46,7 +47,8 @@ impl Peers {
 
     /// A new connection each time. Streams that share one could hold each other up, if their reader is a merge.
     pub(super) fn connect(&self, address: &str, pass: &str) -> Result<Connection> {
-        let dialer = self.network.peer(address).map_err(|message| Error::system("TransformerUnreachable", message))?;
+        let dialer =
+            self.network.peer(address).map_err(|message| Error::system("TransformerUnreachable", message))?;
         Ok(dialer.connect(&Token::new(pass), 0))
     }
 }

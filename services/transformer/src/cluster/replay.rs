@@ -27,11 +27,19 @@ struct Replay {
 }
 
 /// The functions and the files of the job. It must have a new thread.
-pub(super) fn bind(assignment: &Assignment, briefing: JoinResponse, budget: &Budget) -> Result<(Arc<Functions>, FileTables)> {
+pub(super) fn bind(
+    assignment: &Assignment,
+    briefing: JoinResponse,
+    budget: &Budget,
+) -> Result<(Arc<Functions>, FileTables)> {
     let JoinResponse { started, answers, fingerprint, tables } = briefing;
     let settings = FlowSettings::read(&assignment.work()?)?;
-    let mut replay = Replay { answers: answers.into_iter(), sources: HashMap::new(), fingerprint, found: None };
-    let mut binder = Binder::new(settings.parse().map_err(|_| misdirected())?, started.parse().map_err(|_| misdirected())?);
+    let mut replay =
+        Replay { answers: answers.into_iter(), sources: HashMap::new(), fingerprint, found: None };
+    let mut binder = Binder::new(
+        settings.parse().map_err(|_| misdirected())?,
+        started.parse().map_err(|_| misdirected())?,
+    );
     for name in binder.sinks().map_err(|_| misdirected())?.concat() {
         // The driver too may have gone on after a sink had failed.
         if replay.found.is_none()
@@ -41,13 +49,20 @@ pub(super) fn bind(assignment: &Assignment, briefing: JoinResponse, budget: &Bud
         }
     }
     let functions = replay.found.ok_or_else(|| {
-        Error::system("FlowDiffers", "The flow binds differently here, as it does if a parameter's value is random.")
+        Error::system(
+            "FlowDiffers",
+            "The flow binds differently here, as it does if a parameter's value is random.",
+        )
     })?;
-    let (context, sizes) = (Context { wants_headers: true, ..assignment.context(Side::Source, None) }, Arc::new(Sizes::new(budget)));
+    let (context, sizes) = (
+        Context { wants_headers: true, ..assignment.context(Side::Source, None) },
+        Arc::new(Sizes::new(budget)),
+    );
     let mut files = FileTables::new();
     for (number, described) in tables {
         let endpoint = replay.sources.get(&described.source).ok_or_else(misdirected)?;
-        let reader = Reader::new(Arc::new(settings.source(endpoint)?), endpoint, context.clone(), Arc::default());
+        let reader =
+            Reader::new(Arc::new(settings.source(endpoint)?), endpoint, context.clone(), Arc::default());
         files.insert(number, Arc::new(Files::adopt(reader, described, sizes.clone())?));
     }
     Ok((Arc::new(functions), files))
@@ -55,7 +70,8 @@ pub(super) fn bind(assignment: &Assignment, briefing: JoinResponse, budget: &Bud
 
 impl Replay {
     fn consider(&mut self, plan: &LogicalPlan) {
-        self.found = self.found.take().or(Functions::of(plan).ok().filter(|own| own.fingerprint == self.fingerprint));
+        self.found =
+            self.found.take().or(Functions::of(plan).ok().filter(|own| own.fingerprint == self.fingerprint));
     }
 
     fn answer(&mut self) -> script::Result<RecordBatch> {

@@ -8,11 +8,11 @@ use futures::stream::{self, BoxStream, StreamExt};
 use gristmill_connector_api::Error;
 use gristmill_proto::v1::transformer_service_server::TransformerService;
 use gristmill_proto::v1::{
-    DeliverRequest, DeliverResponse, JoinRequest, JoinResponse, ReadSpoolRequest, ReadSpoolResponse, ReportRequest,
-    ReportResponse,
+    DeliverRequest, DeliverResponse, JoinRequest, JoinResponse, ReadSpoolRequest, ReadSpoolResponse,
+    ReportRequest, ReportResponse,
 };
 use gristmill_worker::error_of;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 use tonic::{Request, Response, Status, Streaming};
 
@@ -31,7 +31,7 @@ pub(super) struct Service {
     /// The id of the driver's own.
     pub executor: String,
     /// What ends the membership of each executor that has joined, by its id.
-    pub joined: watch::Sender<HashMap<String, CancellationToken>>,
+    pub joined: Mutex<HashMap<String, CancellationToken>>,
     pub failures: mpsc::UnboundedSender<Error>,
     pub ended: CancellationToken,
     pub gathered: Mutex<Gathered>,
@@ -59,6 +59,10 @@ impl Drop for Membership {
 impl Service {
     fn gathered(&self) -> MutexGuard<'_, Gathered> {
         self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn joined(&self) -> MutexGuard<'_, HashMap<String, CancellationToken>> {
+        self.joined.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Nothing is counted after this.
@@ -89,23 +93,35 @@ impl TransformerService for Service {
 
     async fn join(&self, request: Request<JoinRequest>) -> Result<Response<Self::JoinStream>, Status> {
         let (id, ended) = (request.into_inner().executor, self.ended.child_token());
-        self.joined.send_modify(|all| drop(all.insert(id.clone(), ended.clone())));
+        self.joined().insert(id.clone(), ended.clone());
         let membership = Membership(self.scheduler.clone(), id);
-        let open = stream::pending().take_until(async move {
+        let job = self.ended.clone();
+        let open = stream::once(async move {
             ended.cancelled().await;
             drop(membership);
+            // It may join again, since one broken connection is enough to have it given up.
+            (!job.is_cancelled())
+                .then(|| Err(Status::unavailable("Another executor could not get its files")))
         });
+        let open = open.filter_map(std::future::ready);
         Ok(Response::new(stream::iter([Ok(self.briefing.clone())]).chain(open).boxed()))
     }
 
-    async fn read_spool(&self, request: Request<ReadSpoolRequest>) -> Result<Response<Self::ReadSpoolStream>, Status> {
+    async fn read_spool(
+        &self,
+        request: Request<ReadSpoolRequest>,
+    ) -> Result<Response<Self::ReadSpoolStream>, Status> {
         let ReadSpoolRequest { read, share } = request.into_inner();
-        let (read, unknown) = (read.unwrap_or_default(), || Status::invalid_argument("The job has no such spool"));
-        let Some(JobTable::Spool(spool)) = self.encoder.tables.get(read.table as usize).filter(|_| share < read.shares) else {
+        let (read, unknown) =
+            (read.unwrap_or_default(), || Status::invalid_argument("The job has no such spool"));
+        let Some(JobTable::Spool(spool)) =
+            self.encoder.tables.get(read.table as usize).filter(|_| share < read.shares)
+        else {
             return Err(unknown());
         };
         let schema = wire::decode_schema(read.columns).map_err(|_| unknown())?;
-        let (batches, failures) = (spool.clone().share(schema, (share as usize, read.shares as usize)), self.failures.clone());
+        let (batches, failures) =
+            (spool.clone().share(schema, (share as usize, read.shares as usize)), self.failures.clone());
         let messages = batches.map(move |batch| match batch.and_then(|batch| wire::encode(&batch)) {
             Ok(batch) => Ok(ReadSpoolResponse { batch: Some(batch) }),
             Err(error) => Err(fail(&failures, error)),
@@ -113,10 +129,16 @@ impl TransformerService for Service {
         Ok(Response::new(stream::iter(messages.chain([Ok(ReadSpoolResponse { batch: None })])).boxed()))
     }
 
-    async fn deliver(&self, request: Request<Streaming<DeliverRequest>>) -> Result<Response<DeliverResponse>, Status> {
-        let (mut messages, mut rows) = (request.into_inner(), Spool::new(&self.spools.0, self.spools.1.clone()));
+    async fn deliver(
+        &self,
+        request: Request<Streaming<DeliverRequest>>,
+    ) -> Result<Response<DeliverResponse>, Status> {
+        let (mut messages, mut rows) =
+            (request.into_inner(), Spool::new(&self.spools.0, self.spools.1.clone()));
         while let Some(batch) = messages.message().await?.ok_or_else(wire::cut_short)?.batch {
-            wire::decode(batch).and_then(|batch| rows.push(batch)).map_err(|error| fail(&self.failures, error))?;
+            wire::decode(batch)
+                .and_then(|batch| rows.push(batch))
+                .map_err(|error| fail(&self.failures, error))?;
         }
         self.gathered().rows = Some(rows);
         Ok(Response::new(DeliverResponse {}))
@@ -129,12 +151,15 @@ impl TransformerService for Service {
         } else if report.unreachable == self.executor {
             return Err(Status::unavailable("This executor cannot get the driver's shuffle files"));
         } else if !report.unreachable.is_empty() {
-            self.joined.borrow().get(&report.unreachable).into_iter().for_each(CancellationToken::cancel);
+            self.joined().get(&report.unreachable).into_iter().for_each(CancellationToken::cancel);
             // Ballista may not have needed those files when it first heard of the loss.
             drop(Membership(self.scheduler.clone(), report.unreachable));
         } else if !self.ended.is_cancelled() {
             *gathered.tasks.entry(report.address.clone()).or_default() += 1;
-            let (known, counters) = (gathered.reports.entry((report.stage, report.partition)).or_default(), self.encoder.counters());
+            let (known, counters) = (
+                gathered.reports.entry((report.stage, report.partition)).or_default(),
+                self.encoder.counters(),
+            );
             known.progress = report.progress;
             for (number, count) in report.counts {
                 let earlier = known.counts.entry(number).or_default();

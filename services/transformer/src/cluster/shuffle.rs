@@ -6,9 +6,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use arrow_flight::flight_service_client::FlightServiceClient;
-use arrow_flight::decode::FlightRecordBatchStream;
 use arrow_flight::Ticket;
+use arrow_flight::decode::FlightRecordBatchStream;
+use arrow_flight::flight_service_client::FlightServiceClient;
 use ballista_core::execution_plans::ShuffleReaderExec;
 use ballista_core::serde::protobuf;
 use ballista_core::serde::scheduler::{Action, PartitionLocation, ShuffleFileKind};
@@ -59,7 +59,9 @@ pub(super) fn fetching(reader: &ShuffleReaderExec, task: &Task) -> Result<Arc<dy
             let address = &location.executor_meta.host;
             let connection = match connections.entry(address) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(task.link.peers.connect(address, &task.link.scheduler.pass).map_err(external)?),
+                Entry::Vacant(new) => {
+                    new.insert(task.link.peers.connect(address, &task.link.scheduler.pass).map_err(external)?)
+                }
             };
             files.push((location.clone(), connection.clone()));
         }
@@ -91,7 +93,9 @@ fn fetch((location, connection): (PartitionLocation, Connection)) -> impl Stream
         Ok::<_, BoxError>(stream::try_unfold((batches, 0), move |(mut batches, seen)| async move {
             match batches.try_next().await? {
                 Some(batch) => Ok(Some((batch.clone(), (batches, seen + batch.num_rows() as u64)))),
-                None if rows.is_some_and(|rows| rows != seen) => Err(BoxError::from("A shuffle file has lost rows.")),
+                None if rows.is_some_and(|rows| rows != seen) => {
+                    Err(BoxError::from("A shuffle file has lost rows."))
+                }
                 None => Ok(None),
             }
         }))
@@ -110,8 +114,15 @@ impl PartitionStream for Partition {
         let schema = self.schema.clone();
         let conformed = move |batch: Result<RecordBatch>| {
             let (_, columns, rows) = batch?.into_parts();
-            Ok(RecordBatch::try_new_with_options(schema.clone(), columns, &RecordBatchOptions::new().with_row_count(Some(rows)))?)
+            Ok(RecordBatch::try_new_with_options(
+                schema.clone(),
+                columns,
+                &RecordBatchOptions::new().with_row_count(Some(rows)),
+            )?)
         };
-        Box::pin(RecordBatchStreamAdapter::new(self.schema.clone(), stream::iter(self.files.clone()).flat_map(fetch).map(conformed)))
+        Box::pin(RecordBatchStreamAdapter::new(
+            self.schema.clone(),
+            stream::iter(self.files.clone()).flat_map(fetch).map(conformed),
+        ))
     }
 }

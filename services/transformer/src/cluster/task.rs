@@ -79,13 +79,21 @@ impl Task {
     pub fn read(&self, Read { wire: read, schema, filter }: &Read, share: u32) -> Batches {
         if let Some(files) = self.link.files.get(&read.table) {
             let counts = (self.meter.clone(), self.counter(read.counter));
-            return files.clone().share((schema.clone(), filter.clone()), (share as usize, read.shares as usize), counts);
+            return files.clone().share(
+                (schema.clone(), filter.clone()),
+                (share as usize, read.shares as usize),
+                counts,
+            );
         }
         let (client, request) = (self.connect(), ReadSpoolRequest { read: Some(read.clone()), share });
         let opening = async move {
             let messages = client?.read_spool(request).await.map_err(wire::broken)?.into_inner();
             Ok(stream::try_unfold(messages, async |mut messages| {
-                let message = messages.message().await.and_then(|own| own.ok_or_else(wire::cut_short)).map_err(wire::broken)?;
+                let message = messages
+                    .message()
+                    .await
+                    .and_then(|own| own.ok_or_else(wire::cut_short))
+                    .map_err(wire::broken)?;
                 Ok(message.batch.map(wire::decode).transpose()?.map(|batch| (batch, messages)))
             }))
         };
@@ -93,16 +101,22 @@ impl Task {
     }
 
     pub async fn deliver(&self, mut rows: SendableRecordBatchStream) -> Result<(), DataFusionError> {
-        let (mut client, (mut sender, messages)) = (self.connect().map_err(external)?, futures::channel::mpsc::channel(1));
+        let (mut client, (mut sender, messages)) =
+            (self.connect().map_err(external)?, futures::channel::mpsc::channel(1));
         // If the driver stops listening, its reply says why.
         let sending = async move {
             while let Some(batch) = rows.try_next().await? {
-                sender.send(DeliverRequest { batch: Some(wire::encode(&batch).map_err(external)?) }).await.ok();
+                sender
+                    .send(DeliverRequest { batch: Some(wire::encode(&batch).map_err(external)?) })
+                    .await
+                    .ok();
             }
             sender.send(DeliverRequest { batch: None }).await.ok();
             Ok(())
         };
-        future::try_join(sending, client.deliver(messages).map_err(|status| external(wire::broken(status)))).await.map(drop)
+        future::try_join(sending, client.deliver(messages).map_err(|status| external(wire::broken(status))))
+            .await
+            .map(drop)
     }
 
     async fn report(&self, request: ReportRequest) -> Result<(), Error> {
@@ -156,10 +170,16 @@ fn unreachable(error: &DataFusionError) -> Option<&Unreachable> {
 impl QueryStageExecutor for Reported {
     /// A task that has lost its input tells the driver, which gives that executor up, and Ballista runs it again as
     /// one that was cancelled. Ballista would fail the whole job for any other error.
-    async fn execute_query_stage(&self, id: usize, context: Arc<TaskContext>) -> Result<Vec<ShuffleWritePartition>, DataFusionError> {
+    async fn execute_query_stage(
+        &self,
+        id: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<Vec<ShuffleWritePartition>, DataFusionError> {
         let written = self.inner.execute_query_stage(id, context).await;
         let ended = match (written, self.task.error.get()) {
-            (Ok(files), _) => self.task.report(self.task.counts(self.stage, self.partition)).await.map(|()| Ok(files)),
+            (Ok(files), _) => {
+                self.task.report(self.task.counts(self.stage, self.partition)).await.map(|()| Ok(files))
+            }
             (Err(_), Some(own)) if let Some(lost @ Unreachable(executor, ..)) = unreachable(own) => {
                 tracing::warn!("{lost}");
                 let request = ReportRequest { unreachable: executor.clone(), ..ReportRequest::default() };

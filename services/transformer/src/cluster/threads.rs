@@ -15,7 +15,11 @@ pub(super) fn crashed(cause: impl std::fmt::Display) -> Error {
 
 impl Threads {
     pub fn new() -> Result<Self> {
-        let runtime = Builder::new_multi_thread().worker_threads(1).thread_stack_size(crate::STACK).enable_all().build();
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_stack_size(crate::STACK)
+            .enable_all()
+            .build();
         let runtime = runtime.map_err(crashed)?;
         Ok(Self { handle: runtime.handle().clone(), runtime: Some(runtime) })
     }

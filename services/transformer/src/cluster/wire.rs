@@ -27,7 +27,10 @@ pub(crate) fn decode_schema(batch: Option<IpcBatch>) -> Result<SchemaRef> {
 }
 
 pub(super) fn broken(status: Status) -> Error {
-    Error::transient("TransformerUnreachable", format!("A call to the flow's transformer has failed: {}.", status.message()))
+    Error::transient(
+        "TransformerUnreachable",
+        format!("A call to the flow's transformer has failed: {}.", status.message()),
+    )
 }
 
 pub(super) fn cut_short() -> Status {

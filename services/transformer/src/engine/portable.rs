@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::LexOrdering;
+use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::window::{PlainAggregateWindowExpr, SlidingAggregateWindowExpr};
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
@@ -12,18 +13,22 @@ use datafusion::physical_plan::joins::{CrossJoinExec, NestedLoopJoinExec};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, WindowExpr, replace_children_if_necessary};
-use datafusion::physical_expr::PhysicalSortExpr;
+use datafusion::physical_plan::{
+    ExecutionPlan, ExecutionPlanProperties, WindowExpr, replace_children_if_necessary,
+};
 
 use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
 
 use super::TallyExec;
 
+/// A merge has all its inputs open, and each holds one of the 512 blocking threads of the executor that serves it.
+const WIDEST_MERGE: usize = 256;
+
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// A plan that gives the same rows once Ballista has cut it into stages, if there is one.
 pub(super) fn portable(plan: Plan) -> Result<Option<Plan>> {
-    if plan.exists(|node| Ok(has_reversed_aggregate(node)))? {
+    if plan.exists(|node| Ok(has_reversed_aggregate(node) || is_wide_merge(node)))? {
         return Ok(None);
     }
     Ok(Some(plan.transform_up(|node| mended(node).map(Transformed::yes))?.data))
@@ -44,6 +49,11 @@ fn has_reversed_aggregate(plan: &Plan) -> bool {
     in_windows.chain(grouped.map(AsRef::as_ref)).any(|own| own.is_reversed())
 }
 
+fn is_wide_merge(plan: &Plan) -> bool {
+    let merge = plan.downcast_ref::<SortPreservingMergeExec>();
+    merge.is_some_and(|own| own.input().output_partitioning().partition_count() > WIDEST_MERGE)
+}
+
 fn sorted(plan: Plan, order: LexOrdering) -> Plan {
     Arc::new(SortExec::new(order, plan).with_preserve_partitioning(true))
 }
@@ -57,8 +67,12 @@ fn opaque(input: Plan) -> Plan {
 fn mended(plan: Plan) -> Result<Plan> {
     match plan.children()[..] {
         // A shuffle keeps no order.
-        [_] if plan.is::<RepartitionExec>() => Ok(plan.output_ordering().cloned().into_iter().fold(opaque(plan.clone()), sorted)),
-        [_] if plan.is::<CoalescePartitionsExec>() || plan.is::<SortPreservingMergeExec>() => Ok(opaque(plan)),
+        [_] if plan.is::<RepartitionExec>() => {
+            Ok(plan.output_ordering().cloned().into_iter().fold(opaque(plan.clone()), sorted))
+        }
+        [_] if plan.is::<CoalescePartitionsExec>() || plan.is::<SortPreservingMergeExec>() => {
+            Ok(opaque(plan))
+        }
         // The planner leaves a key out of a sort if it knows that to be constant, which a later stage cannot know.
         [input] if let Some(window) = windows_of(&plan).first() => {
             let known: Vec<_> = input.output_ordering().into_iter().flatten().cloned().collect();
@@ -66,7 +80,8 @@ fn mended(plan: Plan) -> Result<Plan> {
             if keys.iter().all(|key| known.iter().take(keys.len()).any(|own| own.expr.eq(key))) {
                 return Ok(plan);
             }
-            let needed = plan.required_input_ordering().into_iter().flatten().flat_map(|own| own.into_single());
+            let needed =
+                plan.required_input_ordering().into_iter().flatten().flat_map(|own| own.into_single());
             let order = LexOrdering::new(needed.map(PhysicalSortExpr::from).chain(known));
             let input = order.into_iter().fold(input.clone(), sorted);
             replace_children_if_necessary(plan, vec![input])

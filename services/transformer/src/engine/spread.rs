@@ -61,7 +61,12 @@ fn with_smaller_sides_first(plan: LogicalPlan) -> Planned<Transformed<LogicalPla
 
 impl Engine {
     /// `bound` is the plan as the binder made it.
-    pub(super) async fn spread(&self, driver: &Driver, bound: &LogicalPlan, plan: LogicalPlan) -> Result<Spread> {
+    pub(super) async fn spread(
+        &self,
+        driver: &Driver,
+        bound: &LogicalPlan,
+        plan: LogicalPlan,
+    ) -> Result<Spread> {
         if !self.is_large(driver, &plan) {
             return Ok(Spread::Rest(plan.into()));
         }
@@ -77,7 +82,12 @@ impl Engine {
     }
 
     /// The same plan, with a spool in the place of each large part that can travel.
-    async fn spread_parts(&self, driver: &Driver, functions: &Arc<Functions>, plan: LogicalPlan) -> Result<LogicalPlan> {
+    async fn spread_parts(
+        &self,
+        driver: &Driver,
+        functions: &Arc<Functions>,
+        plan: LogicalPlan,
+    ) -> Result<LogicalPlan> {
         if !self.is_large(driver, &plan) {
             return Ok(plan);
         } else if can_travel(&plan) && !is_sorted(&plan) {
@@ -92,7 +102,12 @@ impl Engine {
     }
 
     /// The plan's rows in their order, or `None` if this process must compute them after all.
-    async fn job(&self, driver: &Driver, functions: &Arc<Functions>, plan: &LogicalPlan) -> Result<Option<Spool>> {
+    async fn job(
+        &self,
+        driver: &Driver,
+        functions: &Arc<Functions>,
+        plan: &LogicalPlan,
+    ) -> Result<Option<Spool>> {
         let plan = plan.clone().transform_up(with_smaller_sides_first).map_err(failure)?.data;
         let threads = self.budget.threads();
         let partitions = (driver.executors * threads * 2).clamp(*PARTITIONS.start(), *PARTITIONS.end());

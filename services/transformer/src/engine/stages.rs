@@ -78,7 +78,9 @@ fn name(position: usize) -> String {
 pub(super) fn numbered(side: &LogicalPlan) -> Result<LogicalPlan> {
     let columns = side.schema().columns().into_iter().enumerate();
     let numbered = columns.map(|(at, own)| Expr::Column(own).alias(name(at)));
-    Projection::try_new(numbered.collect(), Arc::new(side.clone())).map(LogicalPlan::Projection).map_err(failure)
+    Projection::try_new(numbered.collect(), Arc::new(side.clone()))
+        .map(LogicalPlan::Projection)
+        .map_err(failure)
 }
 
 /// A plan that takes the place of `side`, whose [`numbered`] rows are in the spool.
@@ -87,9 +89,13 @@ pub(super) fn reading(side: &LogicalPlan, rows: Spool) -> Result<LogicalPlan> {
     let table = rows.into_table(fields.map(|(at, own)| own.as_ref().clone().with_name(name(at))));
     let columns = side.schema().columns();
     let all = Some((0..columns.len()).collect());
-    let named =
-        columns.into_iter().enumerate().map(|(at, own)| ident(name(at)).alias_qualified(own.relation, own.name));
-    LogicalPlanBuilder::scan("side", table, all).and_then(|scan| scan.project(named)?.build()).map_err(failure)
+    let named = columns
+        .into_iter()
+        .enumerate()
+        .map(|(at, own)| ident(name(at)).alias_qualified(own.relation, own.name));
+    LogicalPlanBuilder::scan("side", table, all)
+        .and_then(|scan| scan.project(named)?.build())
+        .map_err(failure)
 }
 
 fn swapped(join: Join) -> Planned<Join> {

@@ -82,7 +82,14 @@ pub(crate) fn ordered_plan(
     threads: Vec<Arc<dyn PartitionStream>>,
     limit: Option<usize>,
 ) -> Result<Arc<dyn ExecutionPlan>, DataFusionError> {
-    Ok(Arc::new(StreamingTableExec::try_new(schema.clone(), threads, None, by_ordinal(schema), false, limit)?))
+    Ok(Arc::new(StreamingTableExec::try_new(
+        schema.clone(),
+        threads,
+        None,
+        by_ordinal(schema),
+        false,
+        limit,
+    )?))
 }
 
 pub(crate) fn into_stream(

@@ -78,8 +78,7 @@ pub(crate) fn run(
         metrics: Map::new(),
         output: Map::new(),
     };
-    let mut binder =
-        Binder::new(settings.parse().map_err(|error| run.explain(error))?, started);
+    let mut binder = Binder::new(settings.parse().map_err(|error| run.explain(error))?, started);
     if run.is_preview {
         return run.preview(binder, &step.preview);
     }

@@ -18,8 +18,8 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
-use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use datafusion::physical_plan::streaming::PartitionStream;
+use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use futures::{StreamExt, TryStreamExt, stream};
 use gristmill_activities::execute_data_flow::Origin;
 use gristmill_connector_api::{Context, Meter, Result};
@@ -148,7 +148,8 @@ impl Files {
             row_groups += own.unwrap_or(0) as usize;
             (FileInfo { path, size, version, ..FileInfo::default() }, own.map(|_| first..row_groups))
         };
-        let (listed, schema) = (described.files.into_iter().map(file).collect(), wire::decode_schema(described.table)?);
+        let (listed, schema) =
+            (described.files.into_iter().map(file).collect(), wire::decode_schema(described.table)?);
         Ok(Self { reader, files, listed, row_groups, schema, rows: 0, bytes: 0, sizes })
     }
 
@@ -160,7 +161,8 @@ impl Files {
         (meter, rows): (Arc<Meter>, Arc<AtomicU64>),
     ) -> Batches {
         let context = Context { meter, ..self.reader.context.clone() };
-        let (reader, filter) = (Arc::new(Reader { context, rows, ..self.reader.clone() }), self.pruning(filter));
+        let (reader, filter) =
+            (Arc::new(Reader { context, rows, ..self.reader.clone() }), self.pruning(filter));
         Share { all: self, reader, schema, filter, thread, threads }.batches()
     }
 
@@ -199,7 +201,8 @@ impl Share {
 
     fn batches(self) -> Batches {
         let reader = self.reader.clone();
-        let batches = stream::iter(0..self.all.listed.len()).then(move |position| self.clone().read(position));
+        let batches =
+            stream::iter(0..self.all.listed.len()).then(move |position| self.clone().read(position));
         batches.try_flatten().map_err(move |error| reader.explain(error)).boxed()
     }
 

@@ -37,7 +37,7 @@ impl ParquetFile {
         let pages = Pages::new(file);
         let metadata =
             checked(|| {
- let footer = ParquetMetaDataReader::new().parse_and_finish(&pages)?;
+                let footer = ParquetMetaDataReader::new().parse_and_finish(&pages)?;
                 let leaves = footer.file_metadata().schema_descr();
                 let own = schema::with_leaves(&parquet_to_arrow_schema(leaves, None)?, &mut |index, leaf| {
                     match leaves.column(index).physical_type() {
@@ -65,15 +65,14 @@ impl ParquetFile {
         pages.blocks().expect(groups.iter().flat_map(|group| chunks(group, &leaves)).collect());
         let file = pages.clone();
         let batches = (0..groups.len()).flat_map(move |index| {
-            let opened =
-                checked(|| {
- let rows = batch_size::rows(&file, metadata.metadata().row_group(index), &leaves)?;
-                    ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
-                        .with_row_groups(vec![index])
-                        .with_batch_size(rows)
-                        .with_projection(mask.clone())
-                        .build()
-                });
+            let opened = checked(|| {
+                let rows = batch_size::rows(&file, metadata.metadata().row_group(index), &leaves)?;
+                ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
+                    .with_row_groups(vec![index])
+                    .with_batch_size(rows)
+                    .with_projection(mask.clone())
+                    .build()
+            });
             let (reader, failure) = opened.map_or_else(|cause| (None, Some(cause)), |own| (Some(own), None));
             reader.into_iter().flat_map(checked_batches).chain(failure.map(Err))
         });

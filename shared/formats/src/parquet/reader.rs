@@ -106,7 +106,9 @@ pub(super) fn checked<T>(call: impl FnOnce() -> parquet::errors::Result<T>) -> p
 }
 
 /// It ends after its first error.
-pub(super) fn checked_batches(reader: ParquetRecordBatchReader) -> impl Iterator<Item = parquet::errors::Result<RecordBatch>> {
+pub(super) fn checked_batches(
+    reader: ParquetRecordBatchReader,
+) -> impl Iterator<Item = parquet::errors::Result<RecordBatch>> {
     let mut reader = Some(reader);
     std::iter::from_fn(move || {
         let mut own = reader.take()?;
@@ -147,7 +149,8 @@ pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emi
             position = position.saturating_add(expected);
             continue;
         }
-        let batches = checked(|| reader.batches(vec![index], batch_size::rows(&pages, group, &reader.leaves)?));
+        let batches =
+            checked(|| reader.batches(vec![index], batch_size::rows(&pages, group, &reader.leaves)?));
         for batch in checked_batches(batches.map_err(|cause| damaged(&cause))?) {
             let batch = batch.map_err(|cause| damaged(&cause))?;
             if !held.takes(&batch, position) {
