@@ -1,4 +1,4 @@
-"""scaler.py ADDRESS TOKEN: asks a control plane what each of KEDA's scalers in the input's YAML would ask."""
+"""scaler.py ADDRESS TOKEN: makes the request of each of KEDA's scalers in the input's YAML."""
 
 import json
 import sys

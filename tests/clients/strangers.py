@@ -25,5 +25,8 @@ def codes(channel: grpc.Channel, methods: list[str], token: str) -> list[str]:
 
 port, token, methods = sys.argv[1].rsplit(":", 1)[1], sys.argv[2], json.load(sys.stdin)
 trust = grpc.ssl_channel_credentials(Path(os.environ["SSL_CERT_FILE"]).read_bytes())
-secure, plain = grpc.secure_channel(f"localhost:{port}", trust), grpc.insecure_channel(f"127.0.0.1:{port}")
+secure, plain = (
+    grpc.secure_channel(f"localhost:{port}", trust),
+    grpc.insecure_channel(f"127.0.0.1:{port}"),
+)
 json.dump({"tls": codes(secure, methods, token), "plain": codes(plain, methods, token)}, sys.stdout)

@@ -26,8 +26,9 @@ from .cluster import Cluster, postgres_url
 from .faults import Fault, Injector
 from .load import CLIENTS, Load
 
-# Of the faults, this share must come while an activity runs, and of each pipeline's runs this one succeed.
+# The share of the faults that must come while an activity runs.
 LEAST_MID_RUN = 0.9
+# The share of each pipeline's runs that must succeed.
 LEAST_SUCCEEDED = 0.5
 # There must be a lost worker or a failed attempt for each so many faults.
 FAULTS_FOR_A_HIT = 50
@@ -50,8 +51,13 @@ def report(faults: list[Fault], runs: list[Any], cluster: Cluster) -> Iterator[s
     landed, logs = mid_run(faults, activities), [own.log.read_text() for own in cluster.processes]
     errors = Counter(own["error"]["errorCode"] for own in activities if "error" in own)
     repeats = sum(log.count("a worker was lost") for log in logs)
-    print(f"faults: {len(faults)}, {landed} of them mid-run:", dict(Counter(own.kind for own in faults)))
-    print(f"tasks that lost a worker: {repeats}; attempts that failed: {errors.total()}", dict(errors))
+    print(
+        f"faults: {len(faults)}, {landed} of them mid-run:",
+        dict(Counter(own.kind for own in faults)),
+    )
+    print(
+        f"tasks that lost a worker: {repeats}; attempts that failed: {errors.total()}", dict(errors)
+    )
     for kind in [*factory.KINDS, "window"]:
         own = [run["status"] == checker.SUCCEEDED for run in runs if run["pipelineName"] == kind]
         print(f"{kind}: {sum(own)} of {len(own)} runs succeeded")

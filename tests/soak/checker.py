@@ -1,7 +1,7 @@
 """Holds the stores to what the runs have reported, with DuckDB, `deltalake` and psycopg.
 
-A job that succeeded has each of its rows exactly once. One that failed has none twice, and in a file
-or a Delta table all or none. A moved file is always somewhere.
+A job that succeeded has each of its rows exactly once. One that failed has none twice, and in a
+file or a Delta table all or none. A moved file is always somewhere.
 """
 
 import json

@@ -51,7 +51,9 @@ def write(folder: Path, files: Path, database_port: int) -> None:
 
     def dataset(name: str, kind: str, store: str, **settings: Any) -> str:
         service = reference(store)
-        return define("dataset", name, type=kind, linkedServiceName=service, typeProperties=settings)
+        return define(
+            "dataset", name, type=kind, linkedServiceName=service, typeProperties=settings
+        )
 
     def at(name: str, kind: str, path: str, file: str | None = None) -> str:
         header = {"firstRowAsHeader": True} if kind == "DelimitedText" else {}
@@ -83,14 +85,18 @@ def write(folder: Path, files: Path, database_port: int) -> None:
     for name, table in [("upsert", "upserted"), ("match", "matched")]:
         copy(name, rows, dataset(table, "PostgreSqlV2Table", "Db", table=table), of=upsert)
     move = {"source": {"storeSettings": {"deleteFilesAfterCompletion": True}}}
-    copy("move", at("Unmoved", "Binary", f"from/{JOB}"), at("Moved", "Binary", f"to/{JOB}"), of=move)
+    copy(
+        "move", at("Unmoved", "Binary", f"from/{JOB}"), at("Moved", "Binary", f"to/{JOB}"), of=move
+    )
     marked = {"source": {"additionalColumns": [{"name": "window", "value": JOB}]}}
     steady = at("Steady", "DelimitedText", "", "window.csv")
     copy("window", steady, at("window", "DeltaTable", f"window/{TABLE}"), of=marked)
 
     for name, sink in FLOW_SINKS.items():
         script = FLOW.replace("SINK", sink).replace("GROUPS", str(GROUPS)).splitlines()
-        steps = [{"name": own, "linkedService": reference("Files")} for own in ["rows", "sides", "out"]]
+        steps = [
+            {"name": own, "linkedService": reference("Files")} for own in ["rows", "sides", "out"]
+        ]
         settings = {"sources": steps[:2], "sinks": steps[2:], "scriptLines": script}
         define("dataflow", name, type="MappingDataFlow", typeProperties=settings)
         call = reference(name) | {"parameters": {"job": f"'{JOB}'", "table": f"'{TABLE}'"}}

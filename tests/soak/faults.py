@@ -1,4 +1,4 @@
-"""The faults. A seed gives their kinds, pauses and lengths; a target is one that is free just then."""
+"""The faults. A seed gives their kinds, pauses and lengths; their targets vary."""
 
 import asyncio
 import random

@@ -109,7 +109,9 @@ class Load:
         calm = 0
         while calm < 3:
             await asyncio.sleep(1)
-            is_busy = [await self.listed(status=f"STATUS_{own}") for own in ["QUEUED", "IN_PROGRESS"]]
+            is_busy = [
+                await self.listed(status=f"STATUS_{own}") for own in ["QUEUED", "IN_PROGRESS"]
+            ]
             calm = 0 if any(is_busy) else calm + 1
 
     async def all_runs(self) -> list[Any]:
