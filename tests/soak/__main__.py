@@ -107,7 +107,7 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("binary")
     parser.add_argument("--faults", type=int, default=10_000)
-    parser.add_argument("--rate", type=float, default=6, help="faults in a second")
+    parser.add_argument("--rate", type=float, default=8, help="faults in a second")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     cluster = Cluster(os.path.abspath(options.binary), Path(tempfile.mkdtemp(prefix="soak-")))

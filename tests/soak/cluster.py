@@ -48,7 +48,10 @@ class Process:
 
     def start(self) -> None:
         with self.log.open("ab") as log:
-            self.child = subprocess.Popen(self.command, env=self.variables, stdout=log, stderr=log)
+            # The kernel hangs up on a stopped process whose group has become an orphan.
+            self.child = subprocess.Popen(
+                self.command, env=self.variables, stdout=log, stderr=log, start_new_session=True
+            )
 
     def signal(self, number: int) -> None:
         assert self.child

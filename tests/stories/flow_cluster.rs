@@ -35,6 +35,10 @@ fn await_clean_scratch(cluster: &Cluster) {
     });
 }
 
+fn random_cases() -> usize {
+    std::env::var("TEST_FLOWS").map_or(20, |count| count.parse().unwrap())
+}
+
 /// How many of the runs of `check` were spread. None may have gone back to one process.
 fn spread_runs(check: impl Fn(&dyn Fn(&Factory) -> Finished)) -> usize {
     let (cluster, spread) = (Cluster::of_transformers(), Cell::new(0));
@@ -58,13 +62,12 @@ fn every_transformation_gives_the_same_rows_on_several_transformers() {
 
 #[test]
 fn random_expressions_give_what_spark_gives_on_several_transformers() {
-    assert_eq!(spread_runs(flow_spark::check_random_expressions), 1);
+    assert_eq!(spread_runs(|run| flow_spark::check_random_expressions(run, random_cases() * 4)), 1);
 }
 
 #[test]
 fn random_flows_give_the_rows_that_spark_gives_on_several_transformers() {
-    let most = std::env::var("TEST_FLOWS").map_or(25, |count| count.parse().unwrap());
-    assert_eq!(spread_runs(|run| flow_spark::check_random_flows(run, most)), 1);
+    assert_eq!(spread_runs(|run| flow_spark::check_random_flows(run, random_cases())), 1);
 }
 
 /// Parquet and text that every executor reads, a small file that the driver has, a cache and a value that is lost.

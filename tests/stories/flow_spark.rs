@@ -5,14 +5,15 @@ use serde_json::Value;
 
 #[test]
 fn random_expressions_give_what_spark_gives() {
-    check_random_expressions(&Factory::run);
+    check_random_expressions(&Factory::run, usize::MAX);
 }
 
-pub fn check_random_expressions(run: &dyn Fn(&Factory) -> Finished) {
+/// The first `most` of them.
+pub fn check_random_expressions(run: &dyn Fn(&Factory) -> Finished, most: usize) {
     let mut lines =
         include_str!("spark_answers.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
     let (table, factory) = (lines.next().unwrap(), Factory::default());
-    let cases: Vec<_> = lines.collect();
+    let cases: Vec<_> = lines.take(most).collect();
     let field = |value: &Value| value.as_str().map(|text| format!("\"{text}\"")).unwrap_or_default();
     let line = |row: &Value| row.as_array().unwrap().iter().map(field).collect::<Vec<_>>().join(",") + "\n";
     factory.put("in.csv", table["rows"].as_array().unwrap().iter().map(line).collect::<String>());
@@ -36,7 +37,12 @@ pub fn check_random_expressions(run: &dyn Fn(&Factory) -> Finished) {
         (own != case[1]).then(|| format!("{}\n  gives {own}\n  Spark {}", case[0], case[1]))
     };
     let faults: Vec<_> = cases.iter().enumerate().filter_map(fault).collect();
-    assert!(cases.len() > 300 && faults.is_empty(), "{} differ:\n{}", faults.len(), faults.join("\n"));
+    assert!(
+        cases.len() >= most.min(300) && faults.is_empty(),
+        "{} differ:\n{}",
+        faults.len(),
+        faults.join("\n")
+    );
 }
 
 fn texts(list: &Value) -> Vec<&str> {

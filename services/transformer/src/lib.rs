@@ -90,7 +90,7 @@ impl Handler for Transformer {
         };
         let stop = CancellationToken::new();
         let (assignment, budget, waiter, promise) =
-            (assignment.clone(), self.budget.clone(), Waiter::new(stop.clone()), Cleanup::promise());
+            (assignment.clone(), self.budget.clone(), Waiter::new(stop.clone())?, Cleanup::promise());
         let cluster = self.cluster.clone().filter(|_| step.executors > 1 && step.preview.is_empty());
         let _stop = stop.drop_guard();
         let output = on_own_thread(move || {

@@ -1,11 +1,18 @@
 //! Lets a flow's thread wait for asynchronous work.
 
+use std::io;
+use std::sync::LazyLock;
+
 use futures::{StreamExt, stream};
 use gristmill_connector_api::{Error, ErrorKind, Result};
-use tokio::runtime::{EnterGuard, Handle};
+use tokio::runtime::{Builder, EnterGuard, Handle, Runtime};
 use tokio_util::sync::CancellationToken;
 
 use crate::engine::Batches;
+
+/// The engine's tasks can keep every thread of a runtime for longer than a lease, so heartbeats must not share it.
+static FLOWS: LazyLock<io::Result<Runtime>> =
+    LazyLock::new(|| Builder::new_multi_thread().thread_stack_size(16 << 20).enable_all().build());
 
 fn cancelled<T>() -> Result<T> {
     Err(Error::system("Cancelled", "The data flow was cancelled.").with_kind(ErrorKind::Cancelled))
@@ -18,8 +25,11 @@ pub(crate) struct Waiter {
 }
 
 impl Waiter {
-    pub fn new(stop: CancellationToken) -> Self {
-        Self { runtime: Handle::current(), stop }
+    pub fn new(stop: CancellationToken) -> Result<Self> {
+        let runtime = FLOWS
+            .as_ref()
+            .map_err(|cause| Error::system("InternalError", format!("Cannot start threads: {cause}.")))?;
+        Ok(Self { runtime: runtime.handle().clone(), stop })
     }
 
     /// What is dropped on this thread may then start its own clean-up.
