@@ -1,7 +1,8 @@
 //! Flows on several transformers.
 
 use std::cell::Cell;
-use std::path::Path;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 
 use gristmill_tests::proxy::eventually;
 use gristmill_tests::{Cluster, Factory, Finished, python};
@@ -146,15 +147,22 @@ fn an_executor_that_is_lost_late_doubles_no_row() {
     let alone = outcome(&factory, &factory.run().succeeded());
     cluster.publish(&factory);
     let id = cluster.begin();
-    let stages = |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-    let finished = || {
-        stages(&cluster.scratch_of("t2"))
-            .flat_map(|own| stages(&own))
-            .flat_map(|job| stages(&job))
-            .filter(|stage| has_shuffle_files(stage))
-            .count()
-    };
-    eventually(|| (finished() >= 5).then_some(()));
+    // Three stages read the sources, so the fourth that has files is a join.
+    let inside =
+        |folder: PathBuf| folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    eventually(|| {
+        let stages = NODES
+            .iter()
+            .map(|node| cluster.scratch_of(node))
+            .flat_map(inside)
+            .flat_map(inside)
+            .flat_map(inside);
+        let begun: HashSet<_> = stages
+            .filter(|own| has_shuffle_files(own))
+            .map(|own| own.file_name().unwrap().to_owned())
+            .collect();
+        (begun.len() >= 4).then_some(())
+    });
     cluster.kill("transformer --node t2");
     let run = cluster.await_run(&id, |run| run["status"] == "Succeeded" || run["status"] == "Failed");
     assert_eq!(outcome(&factory, &run), alone);
@@ -228,4 +236,12 @@ fn a_small_flow_stays_in_one_process_and_so_does_one_that_no_other_can_reach() {
     cluster.await_nodes(2);
     assert!(cluster.run(&factory).succeeded().warnings("Flow").contains(ALONE));
     assert_eq!(factory.text("out.json"), rows);
+}
+
+#[test]
+fn a_flow_that_computes_for_longer_than_a_lease_keeps_its_transformer() {
+    let cluster = Cluster::of(&[]).with("GRISTMILL_LEASE", "4").with_roles(&["control-plane", "transformer"]);
+    let factory = sales("");
+    cluster.run(&factory).succeeded();
+    assert!(factory.text("out.json").contains("shop 49"));
 }
