@@ -28,8 +28,9 @@ from .load import CLIENTS, Load
 
 # The share of the faults that must come while an activity runs.
 LEAST_MID_RUN = 0.9
-# The share of each pipeline's runs that must succeed.
-LEAST_SUCCEEDED = 0.5
+# The share of each pipeline's runs that must succeed. A short soak has few plain inserts,
+# and those have no second attempt.
+LEAST_SUCCEEDED, LEAST_INSERTED = 0.5, 0.2
 # There must be a lost worker or a failed attempt for each so many faults.
 FAULTS_FOR_A_HIT = 50
 # How long the runs may take to end after the last fault.
@@ -61,7 +62,7 @@ def report(faults: list[Fault], runs: list[Any], cluster: Cluster) -> Iterator[s
     for kind in [*factory.KINDS, "window"]:
         own = [run["status"] == checker.SUCCEEDED for run in runs if run["pipelineName"] == kind]
         print(f"{kind}: {sum(own)} of {len(own)} runs succeeded")
-        if sum(own) < max(1, len(own) * LEAST_SUCCEEDED):
+        if sum(own) < max(1, len(own) * (LEAST_INSERTED if kind == "insert" else LEAST_SUCCEEDED)):
             yield f"too few runs of {kind} succeeded"
     if landed < len(faults) * LEAST_MID_RUN:
         yield "too few faults came mid-run"
