@@ -1,10 +1,10 @@
-//! S3 to Blob with metadata, beside rclone.
+//! S3 to Blob with metadata, beside rclone. A folder to Blob, beside azcopy.
 
 use gristmill_tests::server::tool;
 use gristmill_tests::{Factory, azurite, python};
 use serde_json::{Value, json};
 
-use crate::measure::{MOST_MIB, ours, race, report};
+use crate::measure::{MOST_MIB, once, ours, race, report};
 
 /// A bucket, and a factory that copies it to the container of the same name.
 pub struct Migration {
@@ -38,27 +38,79 @@ impl Migration {
     }
 }
 
-pub fn s3_to_blob() -> bool {
-    let migration = Migration::new(600, 2, 96);
-    let (name, s3) = (&migration.name, std::env::var("TEST_S3").unwrap());
-    let rclone = [
-        &tool("rclone/bin/rclone").display().to_string(),
+/// The command that copies the bucket to `target`.
+fn rclone(bucket: &str, target: &str) -> Vec<String> {
+    let (program, s3) = (tool("rclone/bin/rclone"), std::env::var("TEST_S3").unwrap());
+    let source = format!(
+        ":s3,provider=Minio,access_key_id=mill,secret_access_key='flour;power',endpoint='{s3}':{bucket}"
+    );
+    [
+        program.to_str().unwrap(),
         "copy",
-        &format!(
-            ":s3,provider=Minio,access_key_id=mill,secret_access_key='flour;power',endpoint='{s3}':{name}"
-        ),
-        &format!(":azureblob,use_emulator=true,endpoint='{}':{name}", azurite::blob_endpoint()),
+        &source,
+        target,
         "--transfers=16",
         "--metadata",
         "--no-check-dest",
         "--config=",
-    ];
-    let [own, rclone] = race(3, [ours(&migration.factory), rclone.map(str::to_owned).into()], |index| {
-        migration.check(index == 0)
-    });
+    ]
+    .map(str::to_owned)
+    .into()
+}
+
+fn beside_rclone(migration: &Migration) -> bool {
+    let name = &migration.name;
+    let container = format!(":azureblob,use_emulator=true,endpoint='{}':{name}", azurite::blob_endpoint());
+    let [own, rclone] =
+        race(3, [ours(&migration.factory), rclone(name, &container)], |index| migration.check(index == 0));
     let (speed, cpu) = (rclone.seconds / own.seconds, own.cpu / rclone.cpu);
     let line = format!(
-        "S3 to Blob: {own} | rclone {rclone} | {speed:.2} times the speed (target 1), {cpu:.2} of its CPU (target 0.75)"
+        "S3 to Blob: {own} | rclone {rclone} | {speed:.2} times the speed, {cpu:.2} of its CPU (target 0.5)"
     );
-    report(speed >= 1.0 && cpu <= 0.75 && own.mib <= MOST_MIB, line)
+    report(cpu <= 0.5 && own.mib <= MOST_MIB, line)
+}
+
+/// azcopy reads S3 only at Amazon's addresses, so both upload the bucket's files from a folder.
+fn beside_azcopy(migration: &Migration) -> bool {
+    let Migration { factory, name, .. } = migration;
+    let folder = factory.local("objects").display().to_string();
+    once(&rclone(name, &folder));
+    factory.dataset("In", "Binary", "Local", json!({"location": {"folderPath": "objects"}}));
+    factory.copy(json!({"source": {"storeSettings": {"recursive": true}}}));
+    // It also gives a signature, which is for the container alone and cannot create it.
+    let create_container = || python::client("blob", &["sas", name], &Value::Null);
+    let signature = create_container();
+    // Its command `copy` has no telemetry. Only `bench` asks the cloud's metadata address.
+    let azcopy = [
+        "env",
+        &format!("HOME={}", factory.local("").display()),
+        &format!("LD_LIBRARY_PATH={}", tool("libsecret/lib").display()),
+        &tool("azcopy/node_modules/@azure-tools/azcopy-linux/dist/bin/azcopy_linux_amd64")
+            .display()
+            .to_string(),
+        "copy",
+        &folder,
+        &format!("{}/{name}?{}", azurite::blob_endpoint(), signature.as_str().unwrap()),
+        "--from-to=LocalBlob",
+        "--recursive",
+        "--as-subdir=false",
+        "--check-length=false",
+        "--log-level=NONE",
+        "--skip-version-check",
+    ]
+    .map(str::to_owned);
+    let [own, azcopy] = race(3, [ours(factory), azcopy.into()], |_| {
+        migration.check(false);
+        create_container();
+    });
+    let (speed, cpu) = (azcopy.seconds / own.seconds, own.cpu / azcopy.cpu);
+    let line = format!(
+        "folder to Blob: {own} | azcopy {azcopy} | {speed:.2} times the speed (azcopy ends up to 2 s after its work), {cpu:.2} of its CPU"
+    );
+    report(own.mib <= MOST_MIB, line)
+}
+
+pub fn s3_to_blob() -> bool {
+    let migration = Migration::new(600, 2, 96);
+    beside_rclone(&migration) & beside_azcopy(&migration)
 }

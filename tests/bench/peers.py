@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +100,93 @@ def connectorx(url: str, target: str) -> None:
     with pyarrow.parquet.ParquetWriter(target, batches.schema, compression="snappy") as file:
         for batch in batches:
             file.write_batch(batch)
+
+
+def sling(url: str, *arguments: str) -> None:
+    """Runs Sling, which knows the database as DB."""
+    import socket
+    import subprocess
+    from importlib.resources import files
+    from tempfile import TemporaryDirectory
+
+    command = [str(files("sling_linux_amd64") / "bin/sling-linux-amd64"), "run", *arguments]
+    with TemporaryDirectory() as home, socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        variables = {
+            "DB": f"{url}?sslmode=disable",
+            "HOME": home,
+            # No switch stops it from asking GitHub for a newer version.
+            "HTTPS_PROXY": f"http://127.0.0.1:{refusing.getsockname()[1]}",
+            "SLING_DISABLE_TELEMETRY": "true",
+            # It would download DuckDB and an extension, and write Parquet through them.
+            "SLING_DUCKDB_COMPUTE": "false",
+            # It would load a temporary table first.
+            "SLING_DIRECT_INSERT": "true",
+            "SLING_LOADED_AT_COLUMN": "false",
+        }
+        subprocess.run(command, env=variables, cwd=home, stdin=subprocess.DEVNULL, check=True)
+
+
+def sling_export(url: str, target: str) -> None:
+    source = ["--src-conn", "DB", "--src-stream", "public.orders"]
+    sling(url, *source, "--tgt-object", f"file://{target}")
+
+
+def sling_import(source: str, url: str) -> None:
+    target = ["--tgt-conn", "DB", "--tgt-object", "public.orders", "--mode", "truncate"]
+    sling(url, "--src-stream", f"file://{source}", *target)
+
+
+@contextmanager
+def dlt_folder() -> Iterator[str]:
+    """Sets dlt up, and gives the empty folder in which it works. Import dlt inside."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        os.environ.update(
+            RUNTIME__DLTHUB_TELEMETRY="false", DLT_DATA_DIR=folder, DLT_PROJECT_DIR=folder
+        )
+        yield folder
+
+
+def dlt_export(url: str, target: str) -> None:
+    with dlt_folder() as folder:
+        import dlt
+        from dlt.sources.sql_database import sql_table
+
+        rows = sql_table(
+            url.replace("postgres:", "postgresql+psycopg2:", 1) + "?sslmode=disable",
+            "orders",
+            backend="connectorx",
+            backend_kwargs={"return_type": "arrow_stream"},
+            chunk_size=100_000,
+        )
+        files = dlt.destinations.filesystem(f"{folder}/out")
+        pipeline = dlt.pipeline("export", destination=files, dataset_name="public")
+        pipeline.run(rows, loader_file_format="parquet")
+        [file] = Path(folder, "out/public/orders").iterdir()
+        file.rename(target)
+
+
+def dlt_import(source: str, url: str) -> None:
+    """dlt hands the file to COPY, and parses no row of it."""
+    columns: Any = {
+        "id": {"data_type": "bigint"},
+        "customer": {"data_type": "bigint", "precision": 32},
+        "amount": {"data_type": "decimal", "precision": 12, "scale": 2},
+        "ratio": {"data_type": "double"},
+        "placed": {"data_type": "timestamp", "timezone": False},
+        "paid": {"data_type": "bool"},
+        "region": {"data_type": "text"},
+        "note": {"data_type": "text"},
+    }
+    with dlt_folder():
+        import dlt
+
+        file = dlt.mark.with_file_import(source, "csv")
+        rows = dlt.resource([file], name="orders", columns=columns, file_format="csv")
+        database = dlt.destinations.postgres(f"{url}?sslmode=disable")
+        dlt.pipeline("load", destination=database, dataset_name="public").run(rows)
 
 
 def deltalake(source: str, table: str) -> None:

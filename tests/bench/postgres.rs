@@ -1,4 +1,4 @@
-//! PostgreSQL as source and sink, beside connectorx and psql.
+//! PostgreSQL as source and sink, beside connectorx, psql, Sling and dlt.
 
 use gristmill_tests::postgres::Database;
 use gristmill_tests::server::tool;
@@ -6,7 +6,7 @@ use gristmill_tests::{Factory, odbc, python};
 use serde_json::json;
 
 use crate::files::{Job, TOTALS};
-use crate::measure::{MOST_MIB, measure, ours, peer, race, report};
+use crate::measure::{MOST_MIB, Measured, measure, once, ours, peer, race, report};
 
 const ROWS: usize = 2_000_000;
 
@@ -29,14 +29,27 @@ impl Export {
     }
 
     pub fn check(&self) {
+        // Sling marks its timestamps as UTC, so they are compared as seconds.
         let (totals, file) = (
-            "count(*), sum(id), sum(amount)::numeric(30, 2), max(placed), count(*) filter (where paid), max(note)",
+            "count(*), sum(id), sum(amount)::numeric(30, 2), extract(epoch from max(placed))::bigint, count(*) filter (where paid), max(note)",
             self.factory.local("out.parquet"),
         );
         let found = python::sql(&format!("select {totals} from '{}'", file.display()));
         assert_eq!(found["rows"], self.database.sql(&format!("select {totals} from orders")));
         std::fs::remove_file(file).unwrap();
     }
+}
+
+fn psql(url: &str, command: &str) -> Vec<String> {
+    [tool("postgres/psql").to_str().unwrap(), "--no-psqlrc", "--command", command, url]
+        .map(str::to_owned)
+        .into()
+}
+
+/// A line's end, which compares with Sling and dlt.
+fn beside_loaders(own: Measured, sling: Measured, dlt: Measured) -> String {
+    let [of_sling, of_dlt] = [sling, dlt].map(|other| other.seconds / own.seconds);
+    format!("Sling {sling} | dlt {dlt} | {of_sling:.1} times Sling's speed, {of_dlt:.2} times dlt's")
 }
 
 pub fn to_parquet() -> bool {
@@ -47,14 +60,25 @@ pub fn to_parquet() -> bool {
         "PostgreSqlV2",
         gristmill_tests::merge(export.database.settings(), json!({"sslMode": 0})),
     );
-    let other =
-        peer(&["connectorx", &export.database.url(), export.factory.local("out.parquet").to_str().unwrap()]);
-    let [own, other] = race(5, [ours(&export.factory), other], |_| export.check());
-    let speed = other.seconds / own.seconds;
+    let (url, file) = (export.database.url(), export.factory.local("out.parquet"));
+    let [connectorx, sling, dlt] =
+        ["connectorx", "sling_export", "dlt_export"].map(|job| peer(&[job, &url, file.to_str().unwrap()]));
+    let nowhere = psql(&format!("{url}?sslmode=disable"), "\\copy orders to '/dev/null' (format binary)");
+    // It takes too long to run in every round.
+    let sling = once(&sling);
+    export.check();
+    let [nowhere, own, connectorx, dlt] =
+        race(5, [nowhere, ours(&export.factory), connectorx, dlt], |index| {
+            if index > 0 {
+                export.check();
+            }
+        });
+    let (speed, time) = (connectorx.seconds / own.seconds, own.seconds / nowhere.seconds);
     let line = format!(
-        "PostgreSQL to parquet: {own} | connectorx {other} | {speed:.2} times the speed (target 1.5)"
+        "PostgreSQL to parquet: {own} | connectorx {connectorx} | COPY to nowhere {nowhere} | {speed:.2} times connectorx's speed (target 2.5), or {time:.2} times COPY's time (target 1.1) | {}",
+        beside_loaders(own, sling, dlt)
     );
-    report(speed >= 1.5 && own.mib <= MOST_MIB, line)
+    report((speed >= 2.5 || time <= 1.1) && own.mib <= MOST_MIB, line)
 }
 
 /// A job that copies its CSV file to the table `orders`, without a mapping.
@@ -75,15 +99,19 @@ pub fn check_import(job: &Job, database: &Database) {
 
 pub fn from_csv() -> bool {
     let (job, database) = import(ROWS);
-    let load = format!("\\copy orders from '{}' csv header", job.input);
-    let psql = [tool("postgres/psql").to_str().unwrap(), "--no-psqlrc", "--command", &load, &database.url()]
-        .map(str::to_owned);
-    let [own, psql] = race(5, [ours(&job.factory), psql.into()], |_| check_import(&job, &database));
+    let url = database.url();
+    let load = psql(&url, &format!("\\copy orders from '{}' csv header", job.input));
+    let [sling, dlt] = ["sling_import", "dlt_import"].map(|name| peer(&[name, &job.input, &url]));
+    // It takes too long to run in every round.
+    let sling = once(&sling);
+    check_import(&job, &database);
+    let [own, psql, dlt] = race(5, [ours(&job.factory), load, dlt], |_| check_import(&job, &database));
     let speed = psql.seconds / own.seconds;
-    report(
-        speed >= 1.0,
-        format!("csv to PostgreSQL: {own} | psql {psql} | {speed:.2} times the speed (target 1)"),
-    )
+    let line = format!(
+        "csv to PostgreSQL: {own} | psql {psql} | {speed:.2} times the speed (target 1.5) | {}",
+        beside_loaders(own, sling, dlt)
+    );
+    report(speed >= 1.5, line)
 }
 
 pub fn one_bad_row() -> bool {
