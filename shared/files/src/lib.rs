@@ -3,6 +3,7 @@
 pub mod blocking;
 mod connector;
 mod dataset_path;
+pub mod discard;
 mod flow_sink;
 mod flow_source;
 mod location;

@@ -1,14 +1,12 @@
-//! What stores behind HTTP do alike: ranged reads, listings in pages, uploads in parts, and
-//! clearing up after an upload that is dropped.
+//! What stores behind HTTP do alike: ranged reads, listings in pages and uploads in parts.
 
 use std::ops::Range;
 
 use base64::prelude::*;
 use bytes::{Bytes, BytesMut};
-use futures::future::BoxFuture;
 use futures::stream::{self, BoxStream};
 use futures::{FutureExt, StreamExt, TryStreamExt};
-use gristmill_connector_api::{Attributes, Cleanup, Error, ErrorKind, Result};
+use gristmill_connector_api::{Attributes, Error, ErrorKind, Result};
 use gristmill_http::transport::{Reply, header_text, http_time, unreadable};
 use jiff::Timestamp;
 use md5::{Digest, Md5};
@@ -262,45 +260,6 @@ pub async fn digest(part: &Bytes) -> Result<Option<(&'static str, String)>> {
 /// That header, if the upload is checked.
 pub async fn checksum(upload: &Upload, part: &Bytes) -> Result<Option<(&'static str, String)>> {
     if upload.md5.is_some() { digest(part).await } else { Ok(None) }
-}
-
-/// A request that removes what an upload has staged. It is made when this is dropped, unless it is kept.
-pub struct DiscardOnDrop(Option<BoxFuture<'static, Result<()>>>, Cleanup);
-
-impl DiscardOnDrop {
-    pub fn new(removal: impl Future<Output = Result<()>> + Send + 'static) -> Self {
-        Self(Some(removal.boxed()), Cleanup::promise())
-    }
-
-    /// Removes it now. That goes on even if the future is dropped after its first poll.
-    pub async fn remove(mut self) -> Result<()> {
-        let (Some(removal), (sender, removed)) = (self.0.take(), tokio::sync::oneshot::channel()) else {
-            return Ok(());
-        };
-        self.1.spawn(async move { _ = sender.send(removal.await) });
-        removed
-            .await
-            .unwrap_or(Ok(()))
-            .or_else(|error| if is_not_found(&error) { Ok(()) } else { Err(error) })
-    }
-
-    /// Keeps it if the upload has succeeded, and else removes it.
-    pub async fn unless_fails<T>(mut self, upload: impl Future<Output = Result<T>>) -> Result<T> {
-        let result = upload.await;
-        match result {
-            Ok(_) => self.0 = None,
-            Err(_) => drop(self.remove().await),
-        }
-        result
-    }
-}
-
-impl Drop for DiscardOnDrop {
-    fn drop(&mut self) {
-        if let Some(removal) = self.0.take() {
-            self.1.spawn(removal.map(drop));
-        }
-    }
 }
 
 /// [`FileStore::create`]. `attempt` writes under the condition that the path is free.

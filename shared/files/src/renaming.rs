@@ -5,7 +5,8 @@ use bytes::Bytes;
 use gristmill_connector_api::Result;
 use gristmill_http::transport::http_time;
 
-use crate::remote::{self, DiscardOnDrop, is_published};
+use crate::discard::DiscardOnDrop;
+use crate::remote::{self, is_published};
 use crate::store::{Content, FileStore, Staged, Upload, content_of, is_not_found, staged_path};
 
 /// The functions of this module are then its [`FileStore`] methods of the same names.
@@ -27,7 +28,8 @@ fn removal(store: &impl Renaming, path: String) -> DiscardOnDrop {
 
 pub async fn stage(store: &impl Renaming, upload: &Upload, content: Content) -> Result<Staged> {
     let path = staged_path(&upload.path, upload.nonce);
-    removal(store, path.clone()).unless_fails(store.fill(&path, upload, content)).await
+    let (removal, store, upload) = (removal(store, path.clone()), store.clone(), upload.clone());
+    removal.unless_creation_fails(async move { store.fill(&path, &upload, content).await }).await
 }
 
 pub async fn publish(store: &impl Renaming, staged: &Staged) -> Result<()> {

@@ -8,9 +8,8 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use gristmill_connector_api::{Error, ErrorKind, Receipt, Result};
-use gristmill_files::remote::{
-    self, DiscardOnDrop, PartUploads, described, digest, is_published, listed, part_size,
-};
+use gristmill_files::discard::{DiscardOnDrop, uninterrupted};
+use gristmill_files::remote::{self, PartUploads, described, digest, is_published, listed, part_size};
 use gristmill_files::store::{Content, Entry, FileInfo, FileStore, Staged, Upload, is_not_found};
 use gristmill_http::transport::{Request, element, http_time, unreadable};
 use http::Method;
@@ -120,11 +119,17 @@ impl Client {
     }
 
     async fn stage_parts(&self, upload: &Upload, mut parts: Content) -> Result<Staged> {
-        let begun = self
-            .call(Request::new(Method::POST, &upload.path, &[("uploads", "")]).with(headers(upload)))
-            .await?;
-        let id = element(&begun.text(), "UploadId")
-            .ok_or_else(|| unreadable(&upload.path, "it has no upload id"))?;
+        let (client, path, headers) = (self.clone(), upload.path.clone(), headers(upload));
+        // Only the answer tells what there is to remove.
+        let (begun, id, removal) = uninterrupted(async move {
+            let begun =
+                client.call(Request::new(Method::POST, &path, &[("uploads", "")]).with(headers)).await?;
+            let id =
+                element(&begun.text(), "UploadId").ok_or_else(|| unreadable(&path, "it has no upload id"))?;
+            let removal = client.discard(&path, &id);
+            Ok::<_, Error>((begun, id, removal))
+        })
+        .await?;
         let sending = async {
             let (mut sending, mut size) = (PartUploads::default(), 0);
             for number in 1.. {
@@ -168,7 +173,7 @@ impl Client {
                 .0,
             ))
         };
-        self.discard(&upload.path, &id).unless_fails(sending).await
+        removal.unless_fails(sending).await
     }
 }
 

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use gristmill_connector_api::{Context, Error, Result};
-use gristmill_files::remote::DiscardOnDrop;
+use gristmill_files::discard::DiscardOnDrop;
 use gristmill_files::store::{
     Content, Entry, FileInfo, FileStore, Staged, Upload, changed, content_of, is_not_found, staged_path,
 };
@@ -133,8 +133,9 @@ impl FileStore for SessionStore {
     async fn stage(&self, upload: &Upload, content: Content) -> Result<Staged> {
         check_path(&upload.path)?;
         let staged = staged_path(&upload.path, upload.nonce);
-        let filling = upload::fill(&self.0, &staged, &upload.path, content);
-        let stored = self.removal(&upload.path, upload.nonce).unless_fails(filling).await?;
+        let (sessions, path) = (self.0.clone(), upload.path.clone());
+        let filling = async move { upload::fill(&sessions, &staged, &path, content).await };
+        let stored = self.removal(&upload.path, upload.nonce).unless_creation_fails(filling).await?;
         Ok(upload.staged(stored.size, stored.version))
     }
 
