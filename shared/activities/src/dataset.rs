@@ -5,7 +5,7 @@ use std::sync::Arc;
 use gristmill_connector_api::{Connector, Dataset, Source};
 use gristmill_definitions::description::{Kind, Setting, is_among};
 use gristmill_definitions::{Folder, Given, Properties, ResolvedDataset, Resolver, Work, same_name};
-use gristmill_stores::registry::file_dataset_types;
+use gristmill_stores::registry::{file_dataset_types, is_table_in_files};
 use serde_json::{Value, json};
 
 /// Of an activity that has one dataset.
@@ -88,11 +88,12 @@ pub(crate) fn with_text_format(dataset: &ResolvedDataset) -> ResolvedDataset {
     dataset
 }
 
-/// Where only its place matters, a dataset of any format is bytes.
+/// Where only its place matters, a dataset of any format is bytes. A table stays one, since its files belong together.
 pub(crate) fn as_bytes(dataset: &ResolvedDataset) -> ResolvedDataset {
     let has_location = !dataset.properties.child("typeProperties").child("location").value.is_null();
     ResolvedDataset {
-        kind: if has_location { "Binary" } else { &dataset.kind }.to_owned(),
+        kind: if has_location && !is_table_in_files(&dataset.kind) { "Binary" } else { &dataset.kind }
+            .to_owned(),
         ..dataset.clone()
     }
 }

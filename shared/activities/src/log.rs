@@ -44,7 +44,7 @@ pub(crate) fn log(
         store.type_properties.accept_all();
         location.invalid(
             "linkedServiceName",
-            format!("'{}' cannot hold a log. Choose a store of files.", store.name),
+            format!("'{}' cannot hold a log. Choose a store to which a Copy can write files.", store.name),
         );
     }
     Some(Log { sink: sink?, folder, lists_files: false })

@@ -52,7 +52,16 @@ impl Subject {
         ) {
             settings.invalid(
                 "dataset",
-                format!("'{}' has no columns. Choose a table, delimited text or Parquet.", dataset.name),
+                match wants_columns {
+                    true => format!(
+                        "'{}' has no columns. Choose a table, or a format with columns, such as Parquet.",
+                        dataset.name
+                    ),
+                    false => format!(
+                        "The store of '{}' cannot say whether it exists. Read it with a Lookup instead.",
+                        dataset.name
+                    ),
+                },
             );
         }
         Some(Self {

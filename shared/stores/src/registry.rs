@@ -121,6 +121,10 @@ fn of_tables_in_files(kind: &str) -> Option<&'static Connector> {
     CONNECTORS.iter().copied().find(|connector| serves(connector.description()))
 }
 
+pub fn is_table_in_files(dataset_type: &str) -> bool {
+    of_tables_in_files(dataset_type).is_some()
+}
+
 /// The store of files that a linked service is, if it is one.
 pub fn file_store(linked_service: &LinkedService) -> Option<Arc<dyn StoreSettings>> {
     let mut serving =

@@ -268,3 +268,13 @@ fn a_checkpoint_follows_every_tenth_commit_and_added_columns_keep_older_rows() {
     )]);
     assert_eq!(rows, json!([["1", null, "11"], ["2", "x", "1"]]));
 }
+
+#[test]
+fn a_delete_is_refused_since_it_would_leave_the_log_without_its_files() {
+    let factory = from_text("n\n1\n");
+    factory.copy(json!({})).run().succeeded();
+    let dataset = json!({"dataset": gristmill_tests::reference("Out")});
+    let (before, delete) = (factory.tree("t"), gristmill_tests::activity("Clear", "Delete", dataset));
+    factory.pipeline([delete]).run().refused_with(&["no files that can be deleted"]);
+    assert!(!before.is_empty() && factory.tree("t") == before);
+}

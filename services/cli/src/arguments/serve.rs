@@ -12,7 +12,7 @@ use super::{Code, Server, Tls, callback_url};
 
 #[derive(Args)]
 pub struct Serve {
-    /// The one service to run [default: all four]
+    /// The one service to run [default: all of them]
     pub role: Option<Role>,
     /// Where to listen [default: 127.0.0.1:7447; for a worker, a free port on 127.0.0.1; for an agent, nowhere]
     #[arg(long, value_name = "ADDRESS")]

@@ -89,7 +89,7 @@ fn inspect(work: &Work, settings: &Properties, inspection: &Inspection) -> Optio
             dataset.linked_service.type_properties.accept_all();
             settings.invalid(
                 "dataset",
-                format!("'{}' has no files that can be deleted. For a table, use a Script.", dataset.name),
+                format!("'{}' has no files that can be deleted. To remove a table's rows, use a Script or a data flow.", dataset.name),
             );
         }
         place
