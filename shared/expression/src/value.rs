@@ -9,6 +9,9 @@ use crate::number::Number;
 
 /// Whether two names are one to Data Factory, which ignores letter case.
 pub fn same_name(left: &str, right: &str) -> bool {
+    if left.is_ascii() && right.is_ascii() {
+        return left.eq_ignore_ascii_case(right);
+    }
     let lower = char::to_lowercase;
     left.chars().flat_map(lower).eq(right.chars().flat_map(lower))
 }

@@ -165,10 +165,7 @@ impl Pool {
         (submission.report)(Report::Assigned(since.elapsed()));
         if let Some(worker) = self.workers.get_mut(&worker) {
             worker.send(Message::Task(task));
-            worker.tasks.insert(
-                key,
-                AssignedTask { submission, queue, writer, is_cancelled: false, executors: None },
-            );
+            worker.tasks.insert(key, AssignedTask { queue, writer, ..AssignedTask::new(submission) });
         }
     }
 

@@ -1,5 +1,6 @@
 //! The runs that this process drives, and the clock that they share.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Mutex;
 
 use gristmill_proto::v1::PipelineRun;
@@ -33,8 +34,7 @@ pub(super) enum Event {
 pub(crate) struct ActiveRuns {
     /// The oldest first.
     runs: Mutex<Vec<Handle>>,
-    /// Held from looking for a run's id until the run is recorded.
-    pub(super) starting: tokio::sync::Mutex<()>,
+    starting: [[tokio::sync::Mutex<()>; 16]; 16],
     /// Held from looking for the latest run of a group until its rerun is recorded.
     pub rerunning: tokio::sync::Mutex<()>,
     /// A clock that stands still while any run has work in hand, and otherwise jumps to the next
@@ -80,6 +80,13 @@ fn queue_of(record: &RunRecord) -> (String, String) {
 impl ActiveRuns {
     pub fn new(simulated: Option<Timestamp>) -> Self {
         Self { simulated: simulated.map(Mutex::new), ..Self::default() }
+    }
+
+    /// Held from looking for a run's id until the run is recorded. Few ids share one.
+    pub(super) fn starting(&self, id: &str) -> &tokio::sync::Mutex<()> {
+        let (locks, hash) =
+            (self.starting.as_flattened(), BuildHasherDefault::<DefaultHasher>::new().hash_one(id));
+        &locks[hash as usize % locks.len()]
     }
 
     pub fn now(&self) -> Timestamp {

@@ -38,7 +38,7 @@ pub(crate) async fn start(
     let leader = leader.clone();
     // As a task, so that a caller who is dropped cannot leave a run recorded and not driven.
     let starting = tokio::spawn(async move {
-        let _alone = leader.runs.starting.lock().await;
+        let _alone = leader.runs.starting(&run.record.id).lock().await;
         if let Some(earlier) = leader.store.record(&run.record.id).await? {
             return Ok(earlier);
         }

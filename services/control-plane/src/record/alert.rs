@@ -33,6 +33,7 @@ pub(crate) struct Alert {
 }
 
 /// An alert on its way to the store.
+#[derive(Clone)]
 pub(crate) struct Raised {
     /// No channel is told of one cause twice.
     pub cause: String,

@@ -12,6 +12,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::location::{Location, Mode};
 use super::postgres::{self, Session};
+use super::runs::Waiting;
 use super::{files, seal, sqlite};
 
 #[derive(Clone)]
@@ -21,6 +22,8 @@ pub(crate) struct Store {
     pub(super) backend: Arc<Backend>,
     /// The number of the election that its leader won. Its writes fail once the next has begun.
     term: Option<i64>,
+    /// The saves of that term.
+    pub(super) waiting: Arc<Waiting>,
 }
 
 pub(super) enum Backend {
@@ -42,7 +45,13 @@ impl Store {
                 (pool, seal, Backend::Postgres(session))
             }
         };
-        Ok(Self { pool, seal: Arc::new(seal), backend: Arc::new(backend), term: None })
+        Ok(Self {
+            pool,
+            seal: Arc::new(seal),
+            backend: Arc::new(backend),
+            term: None,
+            waiting: Arc::default(),
+        })
     }
 
     /// Differs for each text, and tells nothing about it to those who lack the state's key.
@@ -51,7 +60,7 @@ impl Store {
     }
 
     pub fn in_term(&self, term: i64) -> Self {
-        Self { term: Some(term), ..self.clone() }
+        Self { term: Some(term), waiting: Arc::default(), ..self.clone() }
     }
 
     /// Present where replicas may share the store.

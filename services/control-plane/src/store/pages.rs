@@ -1,9 +1,9 @@
 //! The pages that a copy's workers leave for its later steps. They are not read here.
 
-use sqlx::{Any, Transaction, query, query_scalar};
+use sqlx::{query, query_scalar};
 
 use super::{Result, Store};
-use crate::record::{Changes, PageScope, Run};
+use crate::record::PageScope;
 
 impl Store {
     /// It may be repeated.
@@ -24,24 +24,4 @@ impl Store {
             .await?;
         sealed.map(|sealed| self.seal.open(&sealed)).transpose()
     }
-}
-
-/// Deletes those of a run that has ended, and of each Copy that has had its last attempt.
-pub(super) async fn forget(
-    transaction: &mut Transaction<'_, Any>,
-    run: &Run,
-    changes: &Changes,
-) -> Result<()> {
-    if run.record.status.has_ended() {
-        query("DELETE FROM pages WHERE run_id = $1").bind(&run.record.id).execute(&mut **transaction).await?;
-        return Ok(());
-    }
-    for &position in &changes.attempts {
-        let record = &run.attempts[position].record;
-        if run.attempts[position].is_copy() && record.status.has_ended() && record.retry_at.is_none() {
-            let delete = query("DELETE FROM pages WHERE run_id = $1 AND instance = $2");
-            delete.bind(&run.record.id).bind(run.instance(position)).execute(&mut **transaction).await?;
-        }
-    }
-    Ok(())
 }
