@@ -72,6 +72,7 @@ def put_block(call: Call[Tree]) -> Reply:
     if not call.request.body:
         raise bad_header("Content-Length")
     items.check_md5(call.request)
+    items.check_crc64(call.request)
     staged = call.root.staged.setdefault(call.path, {})
     if len(items.from_base64(next(iter(staged), block)) or b"") != size:
         raise Failure("InvalidBlobOrBlock", "The ids of a blob's blocks must be equally long.")
@@ -178,7 +179,7 @@ OPERATIONS: dict[str, Operation[Tree]] = {
     ),
     "PUT": Operation(put_blob, "cw", f"{CONTENT} x-ms-meta x-ms-blob-type"),
     # The SDK sends metadata with each block, where it has no effect.
-    "PUT comp=block": Operation(put_block, "cw", "blockid x-ms-meta"),
+    "PUT comp=block": Operation(put_block, "cw", "blockid x-ms-meta x-ms-content-crc64"),
     "PUT comp=blocklist": Operation(put_block_list, "cw", f"{CONTENT} x-ms-meta"),
     "PUT comp=metadata": Operation(set_metadata, "w", f"{CONDITIONS} x-ms-meta"),
     "PUT comp=properties": Operation(set_properties, "w", CONTENT),

@@ -74,6 +74,13 @@ def check_md5(request: Request, header: str = "content-md5") -> None:
         raise Failure("Md5Mismatch", message, UserSpecifiedMd5=given, ServerCalculatedMd5=found)
 
 
+def check_crc64(request: Request) -> None:
+    """Azurite checks the value, which Python would be slow to compute."""
+    given = request.headers.get("x-ms-content-crc64")
+    if given and (len(from_base64(given) or b"") != 8 or "content-md5" in request.headers):
+        raise bad_header("x-ms-content-crc64")
+
+
 def property_headers(prefix: str) -> str:
     return " ".join(prefix + name.lower() for name in PROPERTIES)
 

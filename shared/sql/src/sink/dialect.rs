@@ -65,21 +65,17 @@ pub trait SinkDialect: Database {
 
 /// Writes batches of one schema. A transaction is `begin`, any number of `load`s, and `commit`.
 #[async_trait]
-pub trait Loader: Send + Sync {
+pub trait Loader: Send + Sync + 'static {
     type Session: Session;
     /// A batch as the driver takes it.
-    type Records<'a>: Send + Sync;
+    type Records: Send + Sync + 'static;
 
     /// For each incoming column, the interim type that it must be converted to.
     fn kinds(&self) -> &[InterimType];
 
     /// Encodes so many `rows` of those types, once for any number of loads. `earlier` rows came before them.
-    fn encode<'a>(
-        &self,
-        incoming: &'a [Column<'a>],
-        rows: usize,
-        earlier: usize,
-    ) -> Encoded<Self::Records<'a>>;
+    /// It runs on a thread, perhaps while the batch before is loaded.
+    fn encode(&self, incoming: &[Column], rows: usize, earlier: usize) -> Encoded<Self::Records>;
 
     async fn begin(&self, session: &mut Self::Session) -> Result<()>;
 
@@ -87,7 +83,7 @@ pub trait Loader: Send + Sync {
     async fn load(
         &self,
         session: &mut Self::Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure>;
 

@@ -2,6 +2,7 @@
 
 mod column_union;
 mod dialect;
+mod prepared;
 mod settings;
 mod table;
 #[cfg(test)]

@@ -77,7 +77,7 @@ fn check(numbers: &[i64]) -> Result<(), Failure> {
 #[async_trait]
 impl Loader for Table {
     type Session = Open;
-    type Records<'a> = Vec<i64>;
+    type Records = Vec<i64>;
 
     fn kinds(&self) -> &[InterimType] {
         &[InterimType::Int64]
@@ -96,7 +96,7 @@ impl Loader for Table {
     async fn load(
         &self,
         open: &mut Open,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         if !self.transactions.commits_each_load {

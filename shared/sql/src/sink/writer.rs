@@ -1,14 +1,16 @@
 //! Writes one split: cuts its rows into transactions, and halves a load that is refused.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use futures::TryStreamExt;
-use gristmill_connector_api::columns::{convert, reject_bare};
+use gristmill_connector_api::columns::reject_bare;
 use gristmill_connector_api::{
     Backoff, Context, Delivery, Error, ErrorKind, Fault, Piece, Pieces, Rejects, Result,
 };
-use gristmill_rows::{Cell, Column, RejectedRow, Rows};
+use gristmill_rows::{Cell, Column, RejectedRow, Rows, SchemaRef};
 
+use super::prepared::{Prepared, prepare};
 use super::{
     ColumnType, Encoded, Failure, Loader, Refusal, Rollback, SinkDialect, SqlSink, TableChange, Transactions,
     table,
@@ -37,6 +39,16 @@ pub(super) struct SplitWriter<'a, D: SinkDialect> {
 struct Loaded {
     rows: usize,
     bytes: usize,
+}
+
+/// The next batch, as the dialect takes it. Dropping this loses nothing.
+async fn next_rows(dialect: &impl SinkDialect, pieces: &mut Pieces) -> Result<Option<Rows>> {
+    while let Some(piece) = pieces.try_next().await? {
+        if let Piece::Rows(rows) = piece {
+            return dialect.clean(rows).map(Some);
+        }
+    }
+    Ok(None)
 }
 
 fn rejected(rows: &Rows, row: usize, Refusal { column, error }: Refusal) -> RejectedRow {
@@ -98,15 +110,25 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
 
     pub async fn run(&mut self, mut pieces: Pieces) -> Result<()> {
         let (SqlSink { dialect, settings }, context, delivery) = (self.sink, self.context, self.delivery);
-        let mut current = None;
-        while let Some(piece) =
-            keep_alive(self.session, &*context.supervisor, self.timeout, pieces.try_next()).await??
-        {
-            let Piece::Rows(rows) = piece else { continue };
+        let (mut current, mut ahead) = (None::<(SchemaRef, Arc<D::Loader>)>, None);
+        loop {
+            let (rows, early) = match ahead.take() {
+                Some(ahead) => ahead,
+                None => (
+                    keep_alive(
+                        self.session,
+                        &*context.supervisor,
+                        self.timeout,
+                        next_rows(dialect, &mut pieces),
+                    )
+                    .await?,
+                    None,
+                ),
+            };
+            let Some(rows) = rows? else { break };
             if reject_bare(&rows, &delivery.rejects).await? {
                 continue;
             }
-            let rows = dialect.clean(rows)?;
             let schema = rows.batch.schema();
             if settings.widens_types || current.as_ref().is_none_or(|(known, _)| *known != schema) {
                 for change in self.changes_for(&rows).await? {
@@ -125,14 +147,25 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
                     }
                     let columns = Column::of(&rows.batch)?;
                     let new = dialect.loader(self.session, context, delivery.split, settings, &columns);
-                    self.timeout.of(new).await?
+                    Arc::new(self.timeout.of(new).await?)
                 }
             };
-            let converted =
-                convert(&settings.conversion, rows, loader.kinds(), &context.meter, &delivery.rejects)
-                    .await?;
-            for rows in &converted {
-                self.write(&loader, rows).await?;
+            let batch =
+                early.unwrap_or_else(|| prepare(&loader, &settings.conversion, rows, self.earlier)).await??;
+            self.earlier += batch.rows.len();
+            // The server and this worker would otherwise wait for each other in turn.
+            let earlier = self.earlier;
+            let look_ahead = async {
+                let next = next_rows(dialect, &mut pieces).await;
+                let alike =
+                    next.iter().flatten().find(|own| !settings.widens_types && own.batch.schema() == schema);
+                let early = alike.map(|rows| prepare(&loader, &settings.conversion, rows.clone(), earlier));
+                ahead = Some((next, early));
+                std::future::pending().await
+            };
+            tokio::select! {
+                written = self.write(&loader, batch) => written?,
+                () = look_ahead => {}
             }
             current = Some((schema, loader));
         }
@@ -159,11 +192,17 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
 
     /// A load that is refused is halved until the bad row stands alone, so one bad row costs
     /// about as much as sending its batch three times.
-    async fn write(&mut self, loader: &D::Loader, rows: &Rows) -> Result<()> {
-        let rejects = &self.delivery.rejects;
-        let columns = Column::of(&rows.batch)?;
-        let Encoded { records, rows: indexes, refused } = loader.encode(&columns, rows.len(), self.earlier);
-        self.earlier += rows.len();
+    async fn write(
+        &mut self,
+        loader: &D::Loader,
+        batch: Prepared<<D::Loader as Loader>::Records>,
+    ) -> Result<()> {
+        let (Prepared { rows, encoded, unfit, warnings }, rejects) = (batch, &self.delivery.rejects);
+        let (Encoded { records, rows: indexes, refused }, rows) = (encoded, &rows);
+        warnings.into_iter().for_each(|warning| self.context.meter.warn(warning));
+        for row in unfit {
+            rejects.reject(row).await?;
+        }
         for (row, refusal) in refused {
             rejects.reject(rejected(rows, row, refusal)).await?;
         }
@@ -223,7 +262,7 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
     async fn locate(
         &mut self,
         loader: &D::Loader,
-        records: &<D::Loader as Loader>::Records<'_>,
+        records: &<D::Loader as Loader>::Records,
         range: Range<usize>,
     ) -> Result<Option<(usize, Refusal)>> {
         let (mut accepted, mut refused, mut found) = (range.start, range.end + 1, None);
@@ -247,7 +286,7 @@ impl<'a, D: SinkDialect> SplitWriter<'a, D> {
     async fn load(
         &mut self,
         loader: &D::Loader,
-        records: &<D::Loader as Loader>::Records<'_>,
+        records: &<D::Loader as Loader>::Records,
         range: Range<usize>,
     ) -> Result<(), Failure> {
         if self.open.is_none() {

@@ -2,9 +2,10 @@
 
 use base64::prelude::*;
 use bytes::Bytes;
+use crc_fast::CrcAlgorithm;
 use futures::TryStreamExt;
 use gristmill_connector_api::Result;
-use gristmill_files::remote::{PartUploads, checksum, digest, only_part};
+use gristmill_files::remote::{PartUploads, checksum, only_part};
 use gristmill_files::store::{Content, Staged, Upload};
 use gristmill_http::transport::Request;
 use http::Method;
@@ -41,7 +42,9 @@ impl Client {
         let (http, path) = (self.0.clone(), upload.path.clone());
         async move {
             // The service keeps no MD5 of a blob that comes in blocks, so nothing else would find a damaged one.
-            let check = digest(&body).await?;
+            // Its CRC64 is that of NVMe, and takes a twentieth of an MD5's time.
+            let crc = crc_fast::checksum(CrcAlgorithm::Crc64Nvme, &body);
+            let check = [("x-ms-content-crc64", BASE64_STANDARD.encode(crc.to_le_bytes()))];
             let request =
                 Request { body, ..Request::new(Method::PUT, &path, &[("comp", "block"), ("blockid", &id)]) };
             http.call(request.with(check)).await.map(drop)

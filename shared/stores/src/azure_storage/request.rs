@@ -26,9 +26,9 @@ const SIGNED: [&str; 11] = [
     "range",
 ];
 
-/// The Shared Key signature. object_store's would be refused for metadata such as `a_1` beside
+/// What a Shared Key signs. object_store's would be refused for metadata such as `a_1` beside
 /// `a1`: the service orders names as text, where `_` comes before a digit and `-` does not count.
-fn signature(request: &http::Request<Bytes>, query: &[(&str, &str)], account: &str, key: &str) -> String {
+fn signed_text(request: &http::Request<Bytes>, query: &[(&str, &str)], account: &str) -> String {
     let value = |name: &str| {
         request.headers().get(name).map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default()
     };
@@ -49,9 +49,7 @@ fn signature(request: &http::Request<Bytes>, query: &[(&str, &str)], account: &s
         .chain(own.iter().map(|name| format!("{name}:{}", value(name).trim())))
         .chain([format!("/{account}{}", request.uri().path())])
         .chain(query.iter().map(|(name, value)| format!("{name}:{value}")));
-    // The key was checked when it was read.
-    let key = hmac::Key::new(hmac::HMAC_SHA256, &BASE64_STANDARD.decode(key).unwrap_or_default());
-    BASE64_STANDARD.encode(hmac::sign(&key, lines.collect::<Vec<_>>().join("\n").as_bytes()))
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 impl Http {
@@ -62,10 +60,13 @@ impl Http {
         }
     }
 
-    fn sign(&self, request: &Request) -> Result<http::Request<Bytes>> {
+    pub fn sign(
+        &self,
+        mut signed: http::Request<Bytes>,
+        query: &[(&str, &str)],
+    ) -> Result<http::Request<Bytes>> {
         let (endpoint, now) =
             (&self.endpoint, jiff::Timestamp::now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string());
-        let mut signed = request.build(&endpoint.url, self.sas())?;
         let is_entra = matches!(endpoint.credential, Credential::Entra(_));
         let more: &[_] = match self.service {
             Service::Lake => &[("accept", "application/json")],
@@ -75,12 +76,23 @@ impl Http {
             Service::Files => &[("x-ms-allow-trailing-dot", "true")],
             Service::Blob | Service::Table | Service::Queue => &[],
         };
-        for (name, value) in [("x-ms-version", VERSION), ("x-ms-date", &now)].iter().chain(more) {
+        // A later one means nothing to the Table service.
+        let version = if self.service == Service::Table { "2019-02-02" } else { VERSION };
+        for (name, value) in [("x-ms-version", version), ("x-ms-date", &now)].iter().chain(more) {
             set_header(&mut signed, name, value)?;
         }
         if let Credential::Key(key) = &endpoint.credential {
-            let signature = signature(&signed, &request.query, &endpoint.account, key.expose_secret());
-            set_header(&mut signed, "authorization", &format!("SharedKey {}:{signature}", endpoint.account))?;
+            let (scheme, text) = match self.service {
+                Service::Table => {
+                    ("SharedKeyLite", format!("{now}\n/{}{}", endpoint.account, signed.uri().path()))
+                }
+                _ => ("SharedKey", signed_text(&signed, query, &endpoint.account)),
+            };
+            // The key was checked when it was read.
+            let key = BASE64_STANDARD.decode(key.expose_secret()).unwrap_or_default();
+            let signature =
+                BASE64_STANDARD.encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), text.as_bytes()));
+            set_header(&mut signed, "authorization", &format!("{scheme} {}:{signature}", endpoint.account))?;
         }
         Ok(signed)
     }
@@ -92,7 +104,7 @@ impl Http {
         let has_capitals = keys.iter().any(|key| key.contains(char::is_uppercase));
         let spelling = if has_capitals { spelt(&keys).await? } else { http::Extensions::new() };
         let once = || async {
-            let mut signed = self.sign(&request)?;
+            let mut signed = self.sign(request.build(&self.endpoint.url, self.sas())?, &request.query)?;
             signed.extensions_mut().clone_from(&spelling);
             let reply = self.send(signed).await?;
             if reply.status.is_success() {
@@ -114,7 +126,9 @@ impl Http {
                 409 if error.code.ends_with("AlreadyExists") => error.with_kind(ErrorKind::AlreadyExists),
                 416 => error.with_kind(ErrorKind::OutOfRange),
                 // It was damaged on the way.
-                400 if error.code == "Md5Mismatch" => Error { retryable: true, ..error },
+                400 if ["Md5Mismatch", "Crc64Mismatch"].contains(&error.code.as_str()) => {
+                    Error { retryable: true, ..error }
+                }
                 _ => error,
             })
         };

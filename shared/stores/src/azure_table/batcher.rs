@@ -36,7 +36,7 @@ pub(super) struct Batcher {
 
 /// What an entity adds to a request: its JSON, its keys percent-encoded in a URL, and headers.
 fn request_size(entity: &Entity) -> usize {
-    entity.json.get().len() + 3 * (entity.partition_key.len() + entity.row_key.len()) + 600
+    entity.json.len() + 3 * (entity.partition_key.len() + entity.row_key.len()) + 600
 }
 
 impl Batcher {
@@ -116,7 +116,7 @@ mod tests {
     ) -> (Vec<usize>, usize) {
         let mut batcher = Batcher::new(most_waiting);
         for (partition, row) in keys {
-            let json = serde_json::value::to_raw_value(&"x".repeat(value_size)).unwrap();
+            let json = vec![b'x'; value_size];
             let place = RowPlace { name: String::new(), unit: Unit::Row, position: 1, column: None };
             batcher.push(Entity {
                 partition_key: partition.to_string(),

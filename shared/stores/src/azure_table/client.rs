@@ -11,14 +11,14 @@ use gristmill_connector_api::{Backoff, Error, ErrorKind, Result};
 use secrecy::ExposeSecret;
 use serde_json::value::RawValue;
 
-use super::encode::Entity;
-use super::transport::{Refusal, Transport};
+use super::transport::{Transport, cause_of};
 use crate::azure_storage::{Credential, Http};
 
 #[derive(Clone)]
 pub(super) struct Client {
     service: TableServiceClient,
     table: TableClient,
+    pub transport: Arc<Transport>,
     /// Cosmos DB's Table API gives entities in no order.
     pub sorts_keys: bool,
 }
@@ -47,19 +47,19 @@ impl Client {
         };
         let location = CloudLocation::Custom { account: endpoint.account.clone(), uri: endpoint.url.clone() };
         let sorts_keys = !endpoint.url.contains(".cosmos");
-        let transport = Transport { http, table: table.to_owned() };
+        let transport = Arc::new(Transport { http, table: table.to_owned() });
         let options =
-            ClientOptions::new(TransportOptions::new(Arc::new(transport))).retry(RetryOptions::none());
+            ClientOptions::new(TransportOptions::new(transport.clone())).retry(RetryOptions::none());
         let service =
             TableServiceClientBuilder::with_location(location, credentials).client_options(options).build();
-        Ok(Self { table: service.table_client(table), service, sorts_keys })
+        Ok(Self { table: service.table_client(table), service, transport, sorts_keys })
     }
 
     /// Of all the account's tables.
     pub async fn table_names(&self) -> Result<Vec<String>> {
         let (mut pages, mut names) = (self.service.list().into_stream(), Vec::new());
         while let Some(page) = pages.next().await {
-            let page = page.map_err(|error| Refusal::from(error).error)?;
+            let page = page.map_err(cause_of)?;
             names.extend(page.tables.into_iter().map(|table| table.name));
         }
         Ok(names)
@@ -67,13 +67,7 @@ impl Client {
 
     async fn fetch(query: QueryEntityBuilder) -> Result<Page> {
         let once = || async {
-            let page = query
-                .clone()
-                .into_stream()
-                .next()
-                .await
-                .transpose()
-                .map_err(|error| Refusal::from(error).error)?;
+            let page = query.clone().into_stream().next().await.transpose().map_err(cause_of)?;
             let next = page.as_ref().and_then(Continuable::continuation);
             Ok(Page { entities: page.map(|page| page.entities).unwrap_or_default(), next })
         };
@@ -98,34 +92,12 @@ impl Client {
 
     pub async fn create_if_missing(&self) -> Result<()> {
         let once = || async {
-            match self.table.create().await.map_err(|error| Refusal::from(error).error) {
+            match self.table.create().await.map_err(cause_of) {
                 // A SAS may allow writing to a table without allowing to create it.
                 Err(Error { kind: ErrorKind::AlreadyExists | ErrorKind::Forbidden, .. }) => Ok(()),
                 created => created.map(drop),
             }
         };
         Backoff::STORE.run(once).await
-    }
-
-    /// One try of one transaction. Repeating it changes nothing more.
-    pub async fn upsert(&self, entities: &[Entity], replace: bool) -> Result<(), Refusal> {
-        // The library puts keys between apostrophes without doubling those within.
-        let quoted = |key: &str| key.replace('\'', "''");
-        let Some(first) = entities.first() else { return Ok(()) };
-        let mut transaction = self.table.partition_key_client(quoted(&first.partition_key)).transaction();
-        for entity in entities {
-            transaction = match replace {
-                true => transaction.insert_or_replace(quoted(&entity.row_key), &entity.json)?,
-                false => transaction.insert_or_merge(quoted(&entity.row_key), &entity.json)?,
-            };
-        }
-        if transaction.await?.operation_responses.len() != entities.len() {
-            return Err(Error::transient(
-                "InvalidResponse",
-                "The Table service did not confirm a whole transaction.",
-            )
-            .into());
-        }
-        Ok(())
     }
 }

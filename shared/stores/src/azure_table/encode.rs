@@ -5,7 +5,6 @@ use gristmill_connector_api::{Error, Meter, Result};
 use gristmill_definitions::{alternatives, same_name};
 use gristmill_expression::time::{TICKS_PER_DAY, UNIX_EPOCH_TICKS};
 use gristmill_rows::{Cell, Column, InterimType, RejectedRow, RowPlace, Rows, TRUNCATION_REMEDY};
-use serde_json::value::RawValue;
 use uuid::Uuid;
 
 /// In UTF-16 units.
@@ -19,7 +18,7 @@ const YEAR_1601: i64 = 584_388 * TICKS_PER_DAY;
 pub(super) struct Entity {
     pub partition_key: String,
     pub row_key: String,
-    pub json: Box<RawValue>,
+    pub json: Vec<u8>,
     pub place: RowPlace,
 }
 
@@ -147,7 +146,8 @@ impl<'a> Encoder<'a> {
             Some(name) => key("row", name, self.row_column.as_ref().map(|column| column.cell(row)), None)?,
             None => generated().to_string(),
         };
-        let mut json = b"{\"PartitionKey\":".to_vec();
+        let mut json = Vec::with_capacity(128);
+        json.extend_from_slice(b"{\"PartitionKey\":");
         Cell::String(&partition_key).write_json(&mut json);
         json.extend_from_slice(b",\"RowKey\":");
         Cell::String(&row_key).write_json(&mut json);
@@ -172,8 +172,6 @@ impl<'a> Encoder<'a> {
                 format!("The row takes {size} bytes, and an entity holds 1 MiB. Map fewer columns."),
             ));
         }
-        let json =
-            serde_json::from_slice(&json).map_err(|error| (None, "InternalError", error.to_string()))?;
         Ok(Entity { partition_key, row_key, json, place: self.rows.origin.place(row, None) })
     }
 

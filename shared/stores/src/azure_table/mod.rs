@@ -1,4 +1,4 @@
-//! Azure Table Storage, on `azure_data_tables`, which no other module sees.
+//! Azure Table Storage, which is read through `azure_data_tables`. No other module sees that.
 
 #![cfg(feature = "azure-table")]
 
@@ -11,6 +11,7 @@ mod pager;
 mod ranges;
 mod sink;
 mod source;
+mod transaction;
 mod transport;
 
 use std::sync::Arc;

@@ -18,9 +18,9 @@ use uuid::Uuid;
 
 use super::Table;
 use super::batcher::{Batcher, Transaction};
-use super::client::Client;
 use super::encode::{Encoder, Keys, PARTITION_SETTING, ROW_SETTING, key_flaw};
-use super::transport::Refusal;
+use super::transaction::Refusal;
+use super::transport::Transport;
 
 const MOST_IN_FLIGHT: usize = 16;
 const MOST_BYTES_IN_FLIGHT: usize = 24 << 20;
@@ -82,7 +82,7 @@ impl TableSink {
 /// What sending a transaction needs.
 #[derive(Clone)]
 struct TransactionSender {
-    client: Client,
+    transport: Arc<Transport>,
     replace: bool,
     meter: Arc<Meter>,
     rejects: Rejects,
@@ -98,7 +98,7 @@ impl TransactionSender {
         loop {
             let entities = &mut transaction.entities;
             let once = || async {
-                match self.client.upsert(entities, self.replace).await {
+                match self.transport.upsert(entities, self.replace).await {
                     Ok(()) => Ok(None),
                     Err(Refusal { error, entity: Some(index) }) if index < entities.len() => {
                         Ok(Some((index, error)))
@@ -113,12 +113,14 @@ impl TransactionSender {
             let Some((index, error)) = Backoff::STORE.run(once).await? else {
                 resize(|window| window + 1);
                 self.meter.add_rows(entities.len() as u64);
-                self.meter.add_bytes(entities.iter().map(|entity| entity.json.get().len() as u64).sum());
+                self.meter.add_bytes(entities.iter().map(|entity| entity.json.len() as u64).sum());
                 return Ok(transaction);
             };
             let entity = entities.remove(index);
             let error = RowError { code: error.code, message: error.message, place: entity.place };
-            self.rejects.reject(RejectedRow { error, data: entity.json.get().to_owned() }).await?;
+            self.rejects
+                .reject(RejectedRow { error, data: String::from_utf8_lossy(&entity.json).into_owned() })
+                .await?;
         }
     }
 }
@@ -145,7 +147,7 @@ impl Writing<'_> {
                 Some(sent) = self.in_flight.join_next() => {
                     let transaction = sent??;
                     self.bytes_in_flight -= transaction.bytes;
-                    self.keys_in_flight.retain(|key| !transaction.keys.contains(key));
+                    transaction.keys.iter().for_each(|key| _ = self.keys_in_flight.remove(key));
                 }
                 piece = pieces.try_next(), if !ended && self.batcher.ready.is_empty() => match piece? {
                     Some(Piece::Rows(rows)) => self.take(&rows).await?,
@@ -219,7 +221,7 @@ impl Sink for TableSink {
 
     async fn write(&self, context: &Context, delivery: &Delivery, pieces: Pieces) -> Result<Receipt> {
         let sender = TransactionSender {
-            client: self.table.connect(context).await?,
+            transport: self.table.connect(context).await?.transport,
             replace: self.replace,
             meter: context.meter.clone(),
             rejects: delivery.rejects.clone(),

@@ -1,14 +1,15 @@
-//! Carries the library's signed requests over our HTTP client, and mends them on the way.
+//! Carries requests over our HTTP client: our own transactions, and the library's, which it mends on the way.
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use azure_core_legacy::headers::Headers;
 use azure_core_legacy::{Body, HttpClient, Request, Response, StatusCode};
-use bytes::Bytes;
-use gristmill_connector_api::{Error, ErrorKind};
+use gristmill_connector_api::{Error, ErrorKind, Result};
 use gristmill_http::transport::Reply;
 
+use super::encode::Entity;
+use super::transaction::{self, Refusal};
 use crate::azure_storage::Http;
 
 #[derive(Debug)]
@@ -17,35 +18,10 @@ pub(super) struct Transport {
     pub table: String,
 }
 
-/// A failed request. It travels through the library as the source of the library's own error.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{error}")]
-pub(super) struct Refusal {
-    pub error: Error,
-    /// The operation in a transaction whose entity the service would not take.
-    pub entity: Option<usize>,
-}
-
-impl From<Error> for Refusal {
-    fn from(error: Error) -> Self {
-        Self { error, entity: None }
-    }
-}
-
-impl From<azure_core_legacy::Error> for Refusal {
-    fn from(error: azure_core_legacy::Error) -> Self {
-        // The library's own messages quote URLs and bodies.
-        let unreadable = "The Table service's answer cannot be read. Check the endpoint.";
-        error
-            .downcast_ref::<Self>()
-            .cloned()
-            .unwrap_or(Error::transient("InvalidResponse", unreadable).into())
-    }
-}
-
-/// The library ends lines with LF and leaves the last boundary open. Its JSON has no raw line breaks.
-fn mend_batch(body: &[u8]) -> Bytes {
-    format!("{}--\r\n", String::from_utf8_lossy(body).trim_end().replace('\n', "\r\n")).into()
+/// Our own error travels through the library as the source of the library's, whose messages quote URLs and bodies.
+pub(super) fn cause_of(error: azure_core_legacy::Error) -> Error {
+    let unreadable = "The Table service's answer cannot be read. Check the endpoint.";
+    error.downcast_ref::<Error>().cloned().unwrap_or(Error::transient("InvalidResponse", unreadable))
 }
 
 /// It goes by the service's code, since a wrong endpoint answers 404 too, and is no missing table.
@@ -61,10 +37,9 @@ fn classified(error: Error) -> Error {
 }
 
 impl Transport {
-    async fn exchange(&self, request: &Request) -> Result<Reply, Refusal> {
-        let is_batch = request.url().path().ends_with("/$batch");
+    async fn exchange(&self, request: &Request) -> Result<Reply> {
         let Body::Bytes(body) = request.body() else {
-            return Err(Error::system("InternalError", "A body is a stream.").into());
+            return Err(Error::system("InternalError", "A body is a stream."));
         };
         let mut builder =
             http::Request::builder().method(request.method().as_ref()).uri(request.url().as_str());
@@ -82,39 +57,43 @@ impl Transport {
         let builder = builder
             .header("accept", format!("application/json;odata={metadata}metadata"))
             .header("dataserviceversion", "3.0");
-        let mended = builder.body(if is_batch { mend_batch(body) } else { body.clone() });
+        let mended = builder.body(body.clone());
         let mended =
             mended.map_err(|_| Error::user("InvalidInput", "The request is too long. Shorten the query."))?;
-        let reply = self.http.send(mended).await?;
+        self.accepted(self.http.send(mended).await?, if body.is_empty() { "read" } else { "write to" })
+    }
 
-        let verb = if body.is_empty() { "read" } else { "write to" };
-        let failure = |status, body: &str| {
-            let doing =
-                format!("{verb} the table '{}' in the account '{}'", self.table, self.http.endpoint.account);
-            classified(self.http.failure(status, &reply.headers, body, &doing))
-        };
-        if !reply.status.is_success() {
-            return Err(failure(reply.status, &String::from_utf8_lossy(&reply.body)).into());
+    fn accepted(&self, reply: Reply, verb: &str) -> Result<Reply> {
+        match reply.status.is_success() {
+            true => Ok(reply),
+            false => Err(self.failure(reply.status, &reply, &reply.text(), verb)),
         }
-        // A failed transaction is still a 202, with the failure in one of its parts.
-        let text = if is_batch { String::from_utf8_lossy(&reply.body) } else { "".into() };
-        for part in text.split("\nHTTP/1.1 ").skip(1) {
-            if let Some(status) = part
-                .get(..3)
-                .and_then(|code| code.parse::<http::StatusCode>().ok())
-                .filter(|s| !s.is_success())
-            {
-                let error = failure(status, part);
-                let index = part
-                    .split_once("\"value\":\"")
-                    .and_then(|(_, rest)| rest.split_once(':')?.0.parse().ok());
-                return Err(Refusal {
-                    error,
-                    entity: index.filter(|_| [400, 413].contains(&status.as_u16())),
-                });
-            }
+    }
+
+    fn failure(&self, status: http::StatusCode, reply: &Reply, body: &str, verb: &str) -> Error {
+        let doing =
+            format!("{verb} the table '{}' in the account '{}'", self.table, self.http.endpoint.account);
+        classified(self.http.failure(status, &reply.headers, body, &doing))
+    }
+
+    /// One try of one transaction. Repeating it changes nothing more.
+    pub async fn upsert(&self, entities: &[Entity], replace: bool) -> Result<(), Refusal> {
+        if entities.is_empty() {
+            return Ok(());
         }
-        Ok(reply)
+        let (url, token) = (&self.http.endpoint.url, self.http.sas().map(|token| format!("?{token}")));
+        let request = http::Request::post(format!("{url}/$batch{}", token.unwrap_or_default()))
+            .header("content-type", transaction::CONTENT_TYPE)
+            .header("accept", "application/json;odata=minimalmetadata")
+            .header("dataserviceversion", "3.0")
+            .body(transaction::body(url, &self.table, entities, replace).into())
+            .map_err(|_| {
+                Error::user("InvalidLinkedService", "The endpoint and the SAS make no URL. Copy them again.")
+            })?;
+        let reply = self.accepted(self.http.send(self.http.sign(request, &[])?).await?, "write to")?;
+        transaction::check(&reply.body, entities.len(), |status, part| {
+            self.failure(status, &reply, part, "write to")
+        })
     }
 }
 
@@ -139,9 +118,4 @@ impl HttpClient for Transport {
         reply.header(table).into_iter().for_each(|token| headers.insert(table, token.to_owned()));
         Ok(Response::new(StatusCode::Ok, headers, Box::pin(futures::stream::iter([Ok(reply.body)]))))
     }
-}
-
-#[test]
-fn a_batch_gets_the_line_ends_and_the_closing_boundary_of_multipart() {
-    assert_eq!(mend_batch(b"--b\n\n{\"a\":\"\\n\"}\n--b\n"), "--b\r\n\r\n{\"a\":\"\\n\"}\r\n--b--\r\n");
 }

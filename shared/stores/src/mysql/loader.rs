@@ -214,7 +214,7 @@ impl MySqlLoader {
 #[async_trait]
 impl Loader for MySqlLoader {
     type Session = Session;
-    type Records<'a> = Records;
+    type Records = Records;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
@@ -248,7 +248,7 @@ impl Loader for MySqlLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let size = records.edges[range.end] - records.edges[range.start];

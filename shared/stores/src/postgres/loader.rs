@@ -21,6 +21,8 @@ use super::session::{Session, failure};
 use super::table::{Table, TableColumn};
 use super::{decode, encode, quote};
 
+/// The server reads a whole message before it starts on its rows.
+const MESSAGE_BYTES: usize = 32 << 10;
 const STAGE: &str = "pg_temp.gristmill_stage";
 /// Starts the names of the stage's checks that no digit is lost. A column's position follows.
 const DIGITS_CHECK: &str = "gristmill_digits_";
@@ -237,7 +239,7 @@ impl PostgresLoader {
 #[async_trait]
 impl Loader for PostgresLoader {
     type Session = Session;
-    type Records<'a> = Records;
+    type Records = Records;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
@@ -281,7 +283,7 @@ impl Loader for PostgresLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let rows = records.bytes.slice(records.edges[range.start]..records.edges[range.end]);
@@ -289,8 +291,10 @@ impl Loader for PostgresLoader {
         let attempt = async {
             session.client.batch_execute("SAVEPOINT gristmill").await?;
             let mut copy = std::pin::pin!(session.client.copy_in(&self.copy()).await?);
-            for bytes in [Bytes::from_static(encode::HEADER), rows, Bytes::from_static(encode::TRAILER)] {
-                copy.send(bytes).await?;
+            let messages = rows.chunks(MESSAGE_BYTES).map(|part| rows.slice_ref(part));
+            let [header, trailer] = [encode::HEADER, encode::TRAILER].map(Bytes::from_static);
+            for bytes in [header].into_iter().chain(messages).chain([trailer]) {
+                copy.feed(bytes).await?;
             }
             copy.finish().await?;
             session

@@ -36,7 +36,7 @@ fn read_records(
 ) -> Result<()> {
     let (name, is_gzipped) = (format!("page {number}"), page.header("content-encoding") == Some("gzip"));
     let header = FileHeader { path: name.clone(), size: None, modified: None };
-    let request = ReadRequest { name: &name, meter, projection: None, collection, choose: None };
+    let request = ReadRequest { collection, ..ReadRequest::new(&name, meter) };
     ReadFormat::json(charset(&page.headers), is_gzipped).read(
         Input::Ranges(page),
         header,

@@ -290,7 +290,7 @@ impl SnowflakeLoader {
 #[async_trait]
 impl Loader for SnowflakeLoader {
     type Session = Session;
-    type Records<'a> = Records;
+    type Records = Records;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
@@ -324,7 +324,7 @@ impl Loader for SnowflakeLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let (Records { json, edges, first }, mut start) = (records, range.start);

@@ -185,7 +185,7 @@ impl TableColumn {
     }
 
     /// `cell` has its `kind`. `lossy` is set if a time loses decimals.
-    pub fn encode<'a>(&self, cell: Cell<'a>, lossy: &mut bool) -> Result<ColumnData<'a>, Reason> {
+    pub fn encode(&self, cell: Cell, lossy: &mut bool) -> Result<ColumnData<'static>, Reason> {
         let fits = |length: usize, room: usize, unit: &str| match length <= room {
             true => Ok(()),
             false => {

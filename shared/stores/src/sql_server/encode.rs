@@ -37,16 +37,7 @@ pub(super) fn type_name(kind: InterimType) -> String {
 pub(super) type Reason = std::borrow::Cow<'static, str>;
 
 /// A value in the type that [`type_name`] gives.
-pub(super) fn value(cell: Cell) -> Result<ColumnData, Reason> {
-    match cell {
-        Cell::String(text) | Cell::Json(text) => Ok(ColumnData::String(Some(text.into()))),
-        Cell::Bytes(bytes) => Ok(ColumnData::Binary(Some(bytes.into()))),
-        other => scalar(other),
-    }
-}
-
-/// As [`value`], for a cell that borrows nothing.
-pub(super) fn scalar(cell: Cell) -> Result<ColumnData<'static>, Reason> {
+pub(super) fn value(cell: Cell) -> Result<ColumnData<'static>, Reason> {
     Ok(match cell {
         Cell::Boolean(flag) => ColumnData::Bit(Some(flag)),
         Cell::Byte(value) => ColumnData::U8(Some(value)),
@@ -63,9 +54,9 @@ pub(super) fn scalar(cell: Cell) -> Result<ColumnData<'static>, Reason> {
         Cell::Single(value) if value.is_finite() => ColumnData::F32(Some(value)),
         Cell::Double(value) if value.is_finite() => ColumnData::F64(Some(value)),
         Cell::Single(_) | Cell::Double(_) => return Err("SQL Server has no NaN and no infinity.".into()),
-        Cell::Null | Cell::String(_) | Cell::Json(_) | Cell::Bytes(_) => {
-            return Err("The value is no scalar.".into());
-        }
+        Cell::String(text) | Cell::Json(text) => ColumnData::String(Some(text.to_owned().into())),
+        Cell::Bytes(bytes) => ColumnData::Binary(Some(bytes.to_vec().into())),
+        Cell::Null => return Err("A null has no type.".into()),
         Cell::Guid(value) => ColumnData::Guid(Some(value)),
         Cell::Date(days) => ColumnData::Date(Some(Date::new((i64::from(days) + DAYS_TO_1970) as u32))),
         Cell::DateTime(ticks) => ColumnData::DateTime2(Some(datetime2(ticks, 7))),

@@ -216,12 +216,7 @@ impl SqlServerLoader {
         Ok(())
     }
 
-    fn record<'a>(
-        &self,
-        incoming: &'a [Column<'a>],
-        row: usize,
-        arrival: usize,
-    ) -> Result<Record<'a>, Refusal> {
+    fn record(&self, incoming: &[Column], row: usize, arrival: usize) -> Result<Record, Refusal> {
         let (columns, mut null_keys) = (&self.writer.columns, 0);
         let mut record =
             Record { values: Vec::with_capacity(columns.len() + 1), method: LoadMethod::Bulk, bytes: 0 };
@@ -235,9 +230,9 @@ impl SqlServerLoader {
                 return Err(Refusal::null_key(source));
             }
             let mut is_lossy = false;
-            record.values.push(
-                column.encode(cell, &mut is_lossy).map_err(|reason| Refusal::of_value(source, reason))?,
-            );
+            let value =
+                column.encode(cell, &mut is_lossy).map_err(|reason| Refusal::of_value(source, reason))?;
+            record.values.push(value);
             if is_lossy && !self.allows_truncation {
                 return Err(Refusal::lost_decimals(source));
             }
@@ -252,18 +247,13 @@ impl SqlServerLoader {
 #[async_trait]
 impl Loader for SqlServerLoader {
     type Session = Session;
-    type Records<'a> = Vec<Record<'a>>;
+    type Records = Vec<Record>;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
     }
 
-    fn encode<'a>(
-        &self,
-        incoming: &'a [Column<'a>],
-        rows: usize,
-        earlier: usize,
-    ) -> Encoded<Vec<Record<'a>>> {
+    fn encode(&self, incoming: &[Column], rows: usize, earlier: usize) -> Encoded<Vec<Record>> {
         Encoded::each(rows, |row| self.record(incoming, row, earlier + row))
     }
 
@@ -277,7 +267,7 @@ impl Loader for SqlServerLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let records = &records[range];

@@ -40,7 +40,7 @@ pub(super) fn bind(parameter: &Parameter) -> Result<Option<ColumnData<'static>>>
         Cell::Null => Ok(None),
         Cell::String(text) | Cell::Json(text) => Ok(Some(ColumnData::String(Some(text.to_owned().into())))),
         Cell::Bytes(bytes) => Ok(Some(ColumnData::Binary(Some(bytes.to_vec().into())))),
-        scalar => encode::scalar(scalar).map(encode::parameter).map(Some),
+        scalar => encode::value(scalar).map(encode::parameter).map(Some),
     })?;
     value.map_err(|cause| {
         Error::user("InvalidParameter", format!("The parameter '{}': {cause}", parameter.name))

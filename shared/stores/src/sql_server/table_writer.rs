@@ -14,9 +14,9 @@ const STAGE: &str = "[#gristmill_stage]";
 /// The column of a temporary table that keeps the rows' order.
 pub(super) const ARRIVAL: &str = "[gristmill_arrival]";
 
-pub(super) struct Record<'a> {
+pub(super) struct Record {
     /// One for each column, and then its arrival.
-    pub values: Vec<ColumnData<'a>>,
+    pub values: Vec<ColumnData<'static>>,
     pub method: LoadMethod,
     pub bytes: usize,
 }
@@ -84,7 +84,7 @@ impl TableWriter {
         Ok(Self { table: table.to_owned(), names: names.collect(), columns, options, engine })
     }
 
-    pub async fn load(&self, session: &mut Session, records: &[Record<'_>]) -> Result<()> {
+    pub async fn load(&self, session: &mut Session, records: &[Record]) -> Result<()> {
         let is_single = |record: &Record| record.method == LoadMethod::Insert;
         for run in records.chunk_by(|one, next| !is_single(one) && !is_single(next)) {
             match run.iter().map(|record| record.method).max() {
@@ -114,7 +114,7 @@ impl TableWriter {
         Ok(())
     }
 
-    async fn insert_one(&self, session: &mut Session, record: &Record<'_>) -> Result<()> {
+    async fn insert_one(&self, session: &mut Session, record: &Record) -> Result<()> {
         let all = record.values[..self.names.len()].iter().enumerate();
         let is_null = |(index, value): (usize, &ColumnData)| {
             self.columns.get(index).is_some_and(|column| *value == column.null())
@@ -131,7 +131,7 @@ impl TableWriter {
         table: &str,
         names: &[String],
         options: SqlBulkCopyOptions,
-        records: &[Record<'_>],
+        records: &[Record],
     ) -> Result<()> {
         let names: Vec<&str> = names.iter().map(String::as_str).collect();
         let mut request =

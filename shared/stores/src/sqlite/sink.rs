@@ -273,7 +273,7 @@ impl SqliteLoader {
 #[async_trait]
 impl Loader for SqliteLoader {
     type Session = Session;
-    type Records<'a> = Arc<Vec<Vec<Value>>>;
+    type Records = Arc<Vec<Vec<Value>>>;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
@@ -291,7 +291,7 @@ impl Loader for SqliteLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let bytes = records[range.clone()].iter().flatten().map(values::size).sum();

@@ -244,7 +244,7 @@ impl OdbcLoader {
 #[async_trait]
 impl Loader for OdbcLoader {
     type Session = Session;
-    type Records<'a> = Arc<Records>;
+    type Records = Arc<Records>;
 
     fn kinds(&self) -> &[InterimType] {
         &self.kinds
@@ -275,7 +275,7 @@ impl Loader for OdbcLoader {
     async fn load(
         &self,
         session: &mut Session,
-        records: &Self::Records<'_>,
+        records: &Self::Records,
         range: Range<usize>,
     ) -> Result<usize, Failure> {
         let sent = self.send(session, records, &range).await;
