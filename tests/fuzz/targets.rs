@@ -187,8 +187,7 @@ fn read(kind: &str, settings: Value, bytes: &[u8]) -> bool {
     let dataset = Dataset::open(&inspection, &resolved);
     let (format, meter) =
         (ReadFormat::from_settings(&dataset, &dataset.type_properties).unwrap(), Meter::default());
-    let request =
-        ReadRequest { name: "file", meter: &meter, projection: None, collection: None, choose: None };
+    let request = ReadRequest::new("file", &meter);
     let (file, header) = (
         Input::Ranges(Arc::new(Bytes::copy_from_slice(bytes))),
         FileHeader { path: "file".into(), size: None, modified: None },

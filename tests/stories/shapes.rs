@@ -152,3 +152,43 @@ fn merged_files_get_a_nested_type_that_holds_the_members_of_all() {
         json!([[rows[0]["s"].to_string()], [rows[1]["s"].to_string()], [r#"{"a":"one"}"#]])
     );
 }
+
+fn digest(factory: &Factory, path: &str) -> Value {
+    python::digest(&format!("from '{}'", factory.local(path).display()))
+}
+
+#[test]
+fn large_row_groups_keep_their_pages_and_their_statistics() {
+    let factory = from_parquet("in.parquet");
+    duckdb_writes(
+        &factory,
+        "select n, md5(n::varchar) as text, (n / 8)::decimal(12, 2) as amount, if(n % 5 = 0, null, n % 2 = 0) as flag,
+            timestamp '2024-01-01' + to_seconds(n) as time from range(200000) numbers(n)",
+    );
+    let chunks = |path: &str| {
+        let facts =
+            "row_group_num_rows, total_compressed_size, stats_min_value, stats_max_value, stats_null_count";
+        python::sql(&format!("select {facts} from parquet_metadata('{}')", factory.local(path).display()))
+    };
+    let [one, several] = Runner::both();
+    for (runner, keeps_pages) in [(one, true), (several, false)] {
+        let run = runner.run(&factory).succeeded();
+        let output = run.output("Copy");
+        assert_eq!([&output["rowsRead"], &output["rowsCopied"]], [200_000; 2]);
+        assert_eq!(digest(&factory, "out.parquet"), digest(&factory, "in.parquet"));
+        assert_eq!(chunks("out.parquet") == chunks("in.parquet"), keeps_pages);
+    }
+}
+
+#[test]
+fn pages_that_do_not_fit_in_memory_together_give_the_same_rows() {
+    let factory = from_parquet("in.parquet");
+    let columns: Vec<_> =
+        (0..12).map(|column| format!("n || repeat('{column}', 9000) as c{column}")).collect();
+    duckdb_writes(
+        &factory,
+        &format!("select n, [n] as list, {} from range(1000) numbers(n)", columns.join(", ")),
+    );
+    factory.run().succeeded();
+    assert_eq!(digest(&factory, "out.parquet"), digest(&factory, "in.parquet"));
+}

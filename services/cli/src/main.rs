@@ -39,6 +39,8 @@ fn main() -> ExitCode {
     } else {
         "warn"
     });
+    // The benchmark tells by this name what any number of cores could share.
+    rayon::ThreadPoolBuilder::new().thread_name(|_| "compute".to_owned()).build_global().ok();
     // The query engine recurses through a flow's expressions. Only what is used of a stack takes memory.
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_stack_size(16 << 20).build();

@@ -165,7 +165,11 @@ async fn read(
                 }
             }
             Piece::FileEnd => found.fail_before(u64::MAX)?,
-            Piece::Bytes(_) | Piece::Details(_) | Piece::Folder { .. } | Piece::SkippedFile { .. } => {}
+            Piece::Encoded(_)
+            | Piece::Bytes(_)
+            | Piece::Details(_)
+            | Piece::Folder { .. }
+            | Piece::SkippedFile { .. } => {}
         }
     }
     found.fail_before(u64::MAX).map(|()| false)

@@ -122,6 +122,7 @@ impl CopyLog {
                 self.seen += rows.len() as u64;
                 self.check_limit(false)?;
             }
+            Piece::Encoded(encoded) => self.seen += encoded.rows,
             Piece::Bytes(_) | Piece::Folder { .. } => {}
         }
         Ok(())

@@ -23,6 +23,10 @@ pub struct RemoteWriter {
 
 #[async_trait]
 impl Destination for RemoteWriter {
+    fn is_local(&self) -> bool {
+        false
+    }
+
     async fn write(&self, assignment: &Assignment, pieces: Pieces) -> Result<String> {
         let Some(Step::Transfer(transfer)) = &assignment.task.step else { return Err(misdirected()) };
         let address = &transfer.writer_address;

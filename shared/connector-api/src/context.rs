@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use gristmill_credentials::Access;
-use gristmill_rows::{Dialect, Projection};
+use gristmill_rows::{Dialect, Projection, Translator};
 use uuid::Uuid;
 
 use crate::side_effects::Unsupervised;
@@ -35,6 +35,10 @@ pub struct Context {
     /// The names that lead to an array in each record. A source of documents may give a large record
     /// as several, each with a part of that array.
     pub collection: Option<Vec<String>>,
+    /// A source of documents may give some batches as this would [flatten](Translator::flatten) them.
+    pub flattener: Option<Arc<Translator>>,
+    /// The sink's [encoding](crate::Sink::encoding). A source may give the rows that it has in it as they are.
+    pub sink_encoding: Option<String>,
     /// Whether a web service is to give each record as the `body` of a document that has its answer's `headers` too.
     pub wants_headers: bool,
     /// That of the Copy's sink, for a source whose documents can say more in it than in plain JSON.
@@ -60,6 +64,8 @@ impl Context {
             projection: None,
             bounds: Vec::new(),
             collection: None,
+            flattener: None,
+            sink_encoding: None,
             wants_headers: false,
             sink_dialect: Dialect::Json,
         }

@@ -35,7 +35,7 @@ pub use dataset_path::{DatasetPath, Deletion, Item};
 pub use error::{Error, ErrorKind, Fault, Result, Side};
 pub use file::{AccessControl, Attributes, Checkpoint, Fidelity, FileDetails, NameRules};
 pub use pages::{PageStore, PagedList};
-pub use piece::{FileHeader, Piece, Pieces, produce, produce_ahead};
+pub use piece::{Encoded, FileHeader, Piece, Pieces, produce, produce_ahead};
 pub use probe::{Listed, Lister, Listing, Probe};
 pub use retry::Backoff;
 pub use scratch::Scratch;

@@ -1,5 +1,8 @@
 //! What flows from a source to a sink.
 
+use std::any::Any;
+use std::sync::Arc;
+
 use bytes::Bytes;
 use futures::future::ready;
 use futures::stream::{self, BoxStream, StreamExt};
@@ -20,6 +23,8 @@ pub enum Piece {
     FileStart(FileHeader),
     /// A batch. It may be empty, which gives a sink the schema of a source without rows.
     Rows(Rows),
+    /// Rows in the sink's [encoding](crate::Sink::encoding), which follow a batch with their schema.
+    Encoded(Encoded),
     Bytes(Bytes),
     FileEnd,
     /// Rows that the source could not read, sent ahead of the batch that they lay among. The
@@ -39,6 +44,13 @@ pub enum Piece {
         reason: String,
         inconsistent: bool,
     },
+}
+
+/// Only the format knows what is in it, so it never leaves the process.
+#[derive(Clone, Debug)]
+pub struct Encoded {
+    pub rows: u64,
+    pub content: Arc<dyn Any + Send + Sync>,
 }
 
 impl Piece {

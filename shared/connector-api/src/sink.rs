@@ -29,6 +29,11 @@ pub trait Sink: Send + Sync {
         Dialect::Json
     }
 
+    /// Names the form in which it stores rows, if it also takes rows that are in that form already.
+    fn encoding(&self) -> Option<String> {
+        None
+    }
+
     /// Why it cannot keep what `fidelity` asks for, as a sentence. Only a binary copy asks.
     fn refuse(&self, _fidelity: Fidelity) -> Option<String> {
         None

@@ -238,6 +238,10 @@ impl Sink for FileSink {
         true
     }
 
+    fn encoding(&self) -> Option<String> {
+        self.format.encoding.clone().filter(|_| !self.spools && self.format.max_rows_per_file.is_none())
+    }
+
     fn refuse(&self, fidelity: Fidelity) -> Option<String> {
         let traits = self.store.traits();
         let cause = if fidelity.attributes && !traits.has_attributes {

@@ -115,6 +115,8 @@ impl FileSource {
             meter: &context.meter,
             projection: projection.as_ref(),
             collection: context.collection.as_deref(),
+            flattener: context.flattener.as_deref().filter(|_| partitions.is_none()),
+            sink_encoding: context.sink_encoding.as_deref().filter(|_| partitions.is_none()),
             choose: self.choose.as_deref(),
         };
         self.format.read(file, header, &request, &mut |piece| match (piece, &partitions) {

@@ -85,6 +85,10 @@ impl<'a> SplitWriter<'a> {
                 }
                 Piece::FileEnd if apart => self.end()?,
                 Piece::Bytes(bytes) => self.writer()?.write_bytes(&bytes)?,
+                Piece::Encoded(encoded) => {
+                    self.writer()?.write_encoded(&encoded)?;
+                    self.rows_in_part += encoded.rows;
+                }
                 Piece::Rows(rows) if self.sink.spools => self
                     .spool
                     .take()

@@ -83,6 +83,8 @@ impl Encoding {
 pub(crate) struct Text<'a> {
     pub name: &'a str,
     pub window: String,
+    /// How many bytes of text came before it.
+    pub dropped: u64,
     /// Whether the window reaches the file's end.
     pub ended: bool,
     input: &'a mut dyn BufRead,
@@ -96,13 +98,25 @@ impl<'a> Text<'a> {
 
     pub fn new(name: &'a str, input: &'a mut dyn BufRead, encoding: Encoding) -> Self {
         let decoder = encoding.codec.new_decoder();
-        Self { name, window: String::new(), ended: false, input, decoder, broken: false }
+        Self { name, window: String::new(), dropped: 0, ended: false, input, decoder, broken: false }
     }
 
     /// Drops the window's first `used` bytes, and at least doubles the rest, so that scanning a
     /// long record again and again stays linear. The rest starts on `line`.
     pub fn advance(&mut self, used: usize, line: u64) -> Result<()> {
+        let rest = self.window.len() - used;
+        self.refill(used, line, rest + rest.max(Self::STEP))
+    }
+
+    /// Makes the window reach so many bytes past `at`, as far as there is text. It may move `at`.
+    pub fn look_ahead(&mut self, at: &mut usize, line: u64, wanted: usize) -> Result<()> {
+        let has_enough = self.ended || self.broken || self.window.len() - *at >= wanted;
+        if has_enough { Ok(()) } else { self.refill(std::mem::take(at), line, wanted) }
+    }
+
+    fn refill(&mut self, used: usize, line: u64, wanted: usize) -> Result<()> {
         self.window.drain(..used);
+        self.dropped += used as u64;
         if self.broken {
             let (name, encoding) = (self.name, self.decoder.encoding().name());
             let line = line + self.window.matches('\n').count() as u64;
@@ -111,11 +125,10 @@ impl<'a> Text<'a> {
             );
             return Err(Error::user("InvalidEncoding", message));
         }
-        let wanted = self.window.len() + self.window.len().max(Self::STEP);
         self.window.reserve(wanted + 16 - self.window.len());
         while self.window.len() < wanted && !self.ended && !self.broken {
             let bytes = self.input.fill_buf().map_err(unreadable(self.name))?;
-            let (bytes, last) = (&bytes[..bytes.len().min(Self::STEP)], bytes.is_empty());
+            let (bytes, last) = (&bytes[..bytes.len().min(wanted - self.window.len())], bytes.is_empty());
             let (result, read) =
                 self.decoder.decode_to_string_without_replacement(bytes, &mut self.window, last);
             self.input.consume(read);

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
-use gristmill_connector_api::{Dataset, Gives, Meter, Piece, Result, Takes};
+use gristmill_connector_api::{Dataset, Encoded, Error, Gives, Meter, Piece, Result, Takes};
 use gristmill_definitions::description::FormatDescription;
 use gristmill_definitions::{Document, Properties};
-use gristmill_rows::{Dialect, Projection, RejectedRow, Rows};
+use gristmill_rows::{Dialect, Projection, RejectedRow, Rows, Translator};
 
 use crate::compression::Output;
 use crate::input::Input;
@@ -60,6 +60,11 @@ pub(crate) trait WritableFormat: Sync {
     fn extension(&self) -> &'static str;
 
     fn writer(&self, settings: &FormatSettings) -> OpenWriter;
+
+    /// As a [sink's](gristmill_connector_api::Sink::encoding).
+    fn encoding(&self, _settings: &FormatSettings) -> Option<String> {
+        None
+    }
 }
 
 /// Where a format's settings are. Each object has been described by the format.
@@ -110,8 +115,27 @@ pub struct ReadRequest<'a> {
     pub projection: Option<&'a Projection>,
     /// As the context has it.
     pub collection: Option<&'a [String]>,
+    /// As the context has it.
+    pub flattener: Option<&'a Translator>,
+    /// As the context has it.
+    pub sink_encoding: Option<&'a str>,
     /// A format without row groups does not ask.
     pub choose: Option<&'a ChooseRowGroups>,
+}
+
+impl<'a> ReadRequest<'a> {
+    /// For all of a file, as it is.
+    pub fn new(name: &'a str, meter: &'a Meter) -> Self {
+        Self {
+            name,
+            meter,
+            projection: None,
+            collection: None,
+            flattener: None,
+            sink_encoding: None,
+            choose: None,
+        }
+    }
 }
 
 /// Gives the positions of the row groups to read, in rising order.
@@ -146,6 +170,15 @@ pub(crate) trait FormatWriter {
     /// Writes the rows that the format can hold, and gives the others back.
     fn write(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>>;
 
+    /// For a format that has an encoding.
+    fn write_encoded(&mut self, _encoded: &Encoded) -> Result<()> {
+        Err(misencoded())
+    }
+
     /// Writes what follows the last row.
     fn finish(self: Box<Self>) -> Result<()>;
+}
+
+pub(crate) fn misencoded() -> Error {
+    Error::system("InternalError", "Rows have come in another encoding than the sink's. Please report it.")
 }

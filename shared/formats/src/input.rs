@@ -80,7 +80,7 @@ impl RandomAccess for Bytes {
 
 /// A file's first chunk is small, so that a preview or a first row comes quickly.
 pub const FIRST_CHUNK: u64 = 1 << 19;
-const CHUNK: u64 = 4 << 20;
+const CHUNK: u64 = 2 << 20;
 
 /// Reads a file in order, one chunk ahead. A store's error travels inside the `io::Error`.
 pub(crate) struct Cursor {
@@ -98,9 +98,12 @@ impl Cursor {
 
 impl BufRead for Cursor {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        if !self.chunk.is_empty() {
+            return Ok(&self.chunk);
+        }
         let size = self.file.size();
         let after = |start: u64| start..size.min(start + if start == 0 { FIRST_CHUNK } else { CHUNK });
-        if self.chunk.is_empty() && self.end < size {
+        if self.end < size {
             self.chunk = self.file.read_at(after(self.end))?;
             self.end = after(self.end).end;
             if self.end < size {

@@ -11,7 +11,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
-use crate::{Input, ReadFormat, ReadRequest, Spool, WriteFormat};
+use crate::{Emit, Input, ReadFormat, ReadRequest, Spool, WriteFormat};
 
 pub(crate) fn resolved(kind: &str, properties: &Value) -> ResolvedDataset {
     let nothing = Document::new("store.json", Value::Null);
@@ -44,7 +44,7 @@ fn read(kind: &str, properties: &Value, bytes: impl AsRef<[u8]>) -> Result<Value
 fn read_input(kind: &str, properties: &Value, file: Input) -> Result<Value> {
     let (mut found, mut rejected, meter) = (Vec::new(), Vec::new(), Meter::default());
     let header = FileHeader { path: "f".into(), size: None, modified: None };
-    let request = ReadRequest { name: "f", meter: &meter, projection: None, collection: None, choose: None };
+    let request = ReadRequest::new("f", &meter);
     format(kind, properties, ReadFormat::from_settings).read(file, header, &request, &mut |piece| {
         match piece {
             Piece::Rows(rows) => found.extend((0..rows.len()).map(|row| rows.to_json(row))),
@@ -54,6 +54,28 @@ fn read_input(kind: &str, properties: &Value, file: Input) -> Result<Value> {
         Ok(())
     })?;
     Ok(found.into_iter().chain(rejected).chain(meter.warnings().into_iter().map(Value::from)).collect())
+}
+
+/// All that `read` gives, with its places and whatever its batches; or only its error. Also the number of batches.
+pub(crate) fn transcript(meter: &Meter, read: impl FnOnce(Emit) -> Result<()>) -> (Vec<String>, usize) {
+    let (mut found, mut rejected, mut batches) = (Vec::new(), Vec::new(), 0);
+    let outcome = read(&mut |piece| {
+        match piece {
+            Piece::Rows(rows) => {
+                batches += 1;
+                found.extend(
+                    (0..rows.len())
+                        .map(|row| format!("{}: {}", rows.origin.place(row, None), rows.to_json(row))),
+                );
+            }
+            Piece::Rejected(rows) => rejected.extend(rows.into_iter().map(|row| row.error)),
+            _ => {}
+        }
+        Ok(())
+    });
+    rejected.sort_by_key(|error| (error.place.position, error.message.clone()));
+    found.extend(rejected.iter().map(ToString::to_string).chain(meter.warnings()));
+    (outcome.map_or_else(|error| vec![error.to_string()], |()| found), batches)
 }
 
 fn write(kind: &str, properties: &Value, rows: &Rows) -> (Vec<u8>, Vec<String>) {

@@ -39,6 +39,10 @@ impl<'a> TextBatch<'a> {
         emit(Piece::Rows(Rows { layout: Layout::Columns, batch, origin }))
     }
 
+    pub fn flush_any(&mut self, emit: Emit) -> Result<()> {
+        if self.lines.is_empty() && self.rejected.is_empty() { Ok(()) } else { self.flush(emit) }
+    }
+
     #[inline]
     pub fn flush_if_full(&mut self, emit: Emit) -> Result<()> {
         let full = self.lines.len() + self.rejected.len() >= BATCH_ROWS || self.bytes >= BATCH_BYTES;

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use gristmill_connector_api::{Dataset, Error, Result, Takes};
+use gristmill_connector_api::{Dataset, Encoded, Error, Result, Takes};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Layout, RejectedRow, Rows};
 
@@ -24,6 +24,7 @@ pub struct WriteFormat {
     keeps_extension: bool,
     /// `allowDataTruncation`.
     allows_truncation: bool,
+    pub encoding: Option<String>,
     pub max_rows_per_file: Option<u64>,
     pub file_name_prefix: Option<String>,
 }
@@ -47,6 +48,7 @@ impl WriteFormat {
         let (writable, settings) = (found.writable()?, found.settings(sink, found.format.description.sink));
         let mut format = Self::plain(writable, writable.writer(&settings));
         format.compression = Compression::around(found.format.files, dataset);
+        format.encoding = writable.encoding(&settings);
         if format.takes != Takes::Bytes {
             let settings = settings.of_activity;
             if let Some(extension) = settings.nonempty_text("fileExtension") {
@@ -72,6 +74,7 @@ impl WriteFormat {
             extension: format.extension().to_owned(),
             keeps_extension: format.takes() == Takes::Text,
             allows_truncation: false,
+            encoding: None,
             max_rows_per_file: None,
             file_name_prefix: None,
         }
@@ -145,6 +148,10 @@ impl FileWriter {
     /// Writes the rows that the format can hold, and gives the others back.
     pub fn write_rows(&mut self, rows: &Rows) -> Result<Vec<RejectedRow>> {
         self.rows.write(rows)
+    }
+
+    pub fn write_encoded(&mut self, encoded: &Encoded) -> Result<()> {
+        self.rows.write_encoded(encoded)
     }
 
     pub fn finish(self) -> Result<()> {

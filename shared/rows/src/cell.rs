@@ -4,11 +4,12 @@ use std::fmt::{UpperExp, Write};
 
 use base64::Engine;
 use gristmill_expression::time::{
-    DateTime, Kind, MAX_TICKS, TICKS_PER_DAY, TICKS_PER_MINUTE, TICKS_PER_SECOND, TimeSpan, UNIX_EPOCH_TICKS,
+    TICKS_PER_DAY, TICKS_PER_MINUTE, TICKS_PER_SECOND, TimeSpan, UNIX_EPOCH_TICKS,
 };
 use serde_json::Value;
 use uuid::Uuid;
 
+use crate::digits::{clock, fill};
 use crate::field::MEMBERS;
 use crate::types::{Cell, InterimType, Nanoseconds};
 
@@ -177,23 +178,6 @@ fn write_float<F: zmij::Float + UpperExp + Into<f64>>(value: F, plain: std::ops:
     }
 }
 
-/// `yyyy-MM-dd HH:mm:ss.fffffff`. Sources keep times within the years 1 to 9999.
-fn clock(ticks: i64) -> [u8; 27] {
-    let mut text = *b"0001-01-01 00:00:00.0000000";
-    let ticks = ticks.clamp(0, MAX_TICKS);
-    if let Some(day) = DateTime::new(ticks, Kind::Unspecified).map(|time| time.date()) {
-        let seconds = (ticks % TICKS_PER_DAY / TICKS_PER_SECOND) as u32;
-        fill(&mut text[..4], day.year() as u32);
-        fill(&mut text[5..7], day.month() as u32);
-        fill(&mut text[8..10], day.day() as u32);
-        fill(&mut text[11..13], seconds / 3600);
-        fill(&mut text[14..16], seconds / 60 % 60);
-        fill(&mut text[17..19], seconds % 60);
-        fill(&mut text[20..], (ticks % TICKS_PER_SECOND) as u32);
-    }
-    text
-}
-
 fn ascii(digits: &[u8]) -> &str {
     str::from_utf8(digits).unwrap_or_default()
 }
@@ -204,14 +188,6 @@ fn offset(minutes: i16) -> [u8; 6] {
     fill(&mut text[1..3], minutes / 60);
     fill(&mut text[4..], minutes % 60);
     text
-}
-
-#[inline(always)]
-fn fill(digits: &mut [u8], mut value: u32) {
-    for digit in digits.iter_mut().rev() {
-        *digit = b'0' + (value % 10) as u8;
-        value /= 10;
-    }
 }
 
 /// The fraction loses its trailing zeros, as in Data Factory's JSON.
@@ -238,6 +214,7 @@ pub(crate) fn write_compact(json: &str, out: &mut Vec<u8>) {
 
 #[cfg(test)]
 mod tests {
+    use gristmill_expression::time::{DateTime, Kind, MAX_TICKS};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 

@@ -1,5 +1,7 @@
 //! Reads single values from a column.
 
+use std::ops::Range;
+
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
@@ -145,6 +147,13 @@ impl<'a> Column<'a> {
 
     pub fn kind(&self) -> InterimType {
         self.kind
+    }
+
+    /// For a column of text: that of these `rows`, run together. It may include bytes that stand behind nulls.
+    pub fn text_of(&self, rows: Range<usize>) -> Option<&'a [u8]> {
+        let View::String(texts) = self.view else { return None };
+        let [start, end] = [rows.start, rows.end].map(|row| texts.value_offsets()[row] as usize);
+        Some(&texts.value_data()[start..end])
     }
 
     /// Like indexing a slice, it panics past the last row.

@@ -24,9 +24,10 @@ struct Lead<T> {
     name: T,
 }
 
-pub struct Walked {
-    pub length: usize,
-    /// Whether it is one line, with no escape, no exponent and nothing nested.
+/// A text that is being walked.
+pub struct Walk<'a> {
+    pub text: &'a str,
+    /// Whether all so far is on one line, with no escape and no exponent, and no nested value was passed over.
     pub is_plain: bool,
 }
 
@@ -48,43 +49,84 @@ impl<T> Lead<T> {
 }
 
 impl<T: Copy + Default> Walker<T> {
-    /// Gives `member` what `named` makes of each name, which must be the same each time, and the text
-    /// of its value. `None` unless `text` starts with a sound object that has no escape in a name.
+    /// The end of the object that starts `at`. `None` unless it is sound, and has no escape in a name.
+    ///
+    /// `member` gets what `named` makes of each name, which must be the same each time, and the start of
+    /// the value. It gives the value's end.
     #[inline(always)]
-    pub fn walk<'a>(
+    pub fn object<'a>(
         &mut self,
-        text: &'a str,
+        walk: &mut Walk<'a>,
+        mut at: usize,
         named: impl Fn(&str) -> T,
-        mut member: impl FnMut(T, &'a str),
-    ) -> Option<Walked> {
-        let bytes = text.as_bytes();
-        let (mut at, mut is_plain) = (0, true);
+        mut member: impl FnMut(&mut Walk<'a>, T, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let (text, bytes) = (walk.text, walk.text.as_bytes());
         for count in 0usize.. {
             let index = count.min(MOST_LEADS);
             if count > 0 && bytes.get(at) == Some(&b'}') {
                 break;
             } else if !self.leads.get(index).is_some_and(|lead| lead.starts(&bytes[at..])) {
                 let Some((start, name)) = lead(text, at, count == 0) else {
-                    let inside = if count == 0 { after(bytes, at, b'{')? } else { skip_spaces(bytes, at) };
-                    (at, is_plain) = (inside, false);
+                    at = if count == 0 { after(bytes, at, b'{')? } else { skip_spaces(bytes, at) };
+                    walk.is_plain = false;
                     break;
                 };
                 self.leads.resize_with(self.leads.len().max(index + 1), Lead::default);
                 self.leads[index].learn(&bytes[at..start], named(name));
             }
             let lead = &self.leads[index];
-            let mut start = at + lead.text.len();
-            is_plain &= !lead.has_break;
-            at = match plain_value(bytes, start) {
-                Some(end) => end,
-                None => {
-                    (start, is_plain) = (skip_spaces(bytes, start), false);
-                    other_value(text, start)?
-                }
-            };
-            member(lead.name, text.get(start..at)?);
+            if lead.has_break {
+                walk.is_plain = false;
+            }
+            let start = walk.after_spaces(at + lead.text.len());
+            at = member(walk, lead.name, start)?;
         }
-        (bytes.get(at) == Some(&b'}')).then_some(Walked { length: at + 1, is_plain })
+        (bytes.get(at) == Some(&b'}')).then_some(at + 1)
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub fn of(text: &'a str) -> Self {
+        Self { text, is_plain: true }
+    }
+
+    #[inline(always)]
+    fn after_spaces(&mut self, mut at: usize) -> usize {
+        while let Some(&byte @ (b' ' | b'\n' | b'\r' | b'\t')) = self.text.as_bytes().get(at) {
+            self.is_plain &= byte != b'\n';
+            at += 1;
+        }
+        at
+    }
+
+    /// The end of the value at `start`, if it is sound.
+    #[inline(always)]
+    pub fn value(&mut self, start: usize) -> Option<usize> {
+        plain_value(self.text.as_bytes(), start).or_else(|| {
+            self.is_plain = false;
+            other_value(self.text, start)
+        })
+    }
+
+    /// The end of the array whose bracket is at `start`. `item` gets each one's index and start, and gives its end.
+    pub(crate) fn array(
+        &mut self,
+        start: usize,
+        mut item: impl FnMut(&mut Self, usize, usize) -> Option<usize>,
+    ) -> Option<usize> {
+        let (bytes, mut at) = (self.text.as_bytes(), self.after_spaces(start + 1));
+        for index in 0.. {
+            if index > 0 || bytes.get(at) != Some(&b']') {
+                let end = item(self, index, at)?;
+                at = self.after_spaces(end);
+            }
+            if bytes.get(at) != Some(&b',') {
+                break;
+            }
+            at = self.after_spaces(at + 1);
+        }
+        (bytes.get(at) == Some(&b']')).then_some(at + 1)
     }
 }
 
@@ -117,9 +159,11 @@ fn after(bytes: &[u8], at: usize, mark: u8) -> Option<usize> {
 #[inline(always)]
 fn find(bytes: &[u8], mut at: usize, stops: impl Fn(u8x16) -> u8x16) -> usize {
     loop {
-        let rest = &bytes[at..];
-        let lane = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
-        match stops(u8x16::from_array(lane)).to_bitmask() {
+        let Some(lane) = bytes[at..].first_chunk() else {
+            return at
+                + stops(u8x16::from_array(padded(&bytes[at..]))).to_bitmask().trailing_zeros() as usize;
+        };
+        match stops(u8x16::from_array(*lane)).to_bitmask() {
             0 => at += 16,
             found => return at + found.trailing_zeros() as usize,
         }
@@ -184,7 +228,7 @@ mod tests {
 
     use super::*;
 
-    const OBJECTS: &str = r#"\{ ?("a{0,18}" ?: ?(true|false|null|-?[01]{1,18}(\.[01]{0,2})?([eE]-?1?)?|"([xé]{0,20}|\\[n"x]|\t)"|\[1,?\]|\{\}) ?,\n?){0,3}"z":0\}"#;
+    const OBJECTS: &str = r#"\{ ?("a{0,18}" ?: ?(true|false|null|-?[01]{1,18}(\.[01]{0,2})?([eE]-?1?)?|"([xé]{0,20}|\\[n"x]|\t)"|\[,? ?(1,?){0,2}\n?\]|\{\}) ?,\n?){0,3}"z":0\}"#;
 
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 4000, ..ProptestConfig::default() })]
@@ -197,11 +241,19 @@ mod tests {
             }
             for text in [&whole, &text, &whole] {
                 let mut members = Map::new();
-                let keep = |length: usize, value| _ = members.insert("a".repeat(length), serde_json::from_str(value).unwrap());
-                let walked = walker.walk(text, str::len, keep).filter(|walked| walked.length == text.len());
+                let keep = |walk: &mut Walk, length: usize, start| {
+                    let end = match text.as_bytes().get(start) {
+                        Some(b'[') => walk.array(start, |walk, _, start| walk.value(start))?,
+                        _ => walk.value(start)?,
+                    };
+                    members.insert("a".repeat(length), serde_json::from_str(&text[start..end]).unwrap());
+                    Some(end)
+                };
+                let mut walk = Walk::of(text);
+                let walked = walker.object(&mut walk, 0, str::len, keep).filter(|&end| end == text.len());
                 let parsed = serde_json::from_str::<Map<_, Value>>(text).ok();
                 let renamed = |(name, value): (String, Value)| ("a".repeat(name.len()), value);
-                prop_assert!(walked.as_ref().is_none_or(|walked| !walked.is_plain || !text.contains(['\n', '\\', '['])));
+                prop_assert!(walked.is_none() || !walk.is_plain || !text.contains(['\n', '\\']));
                 prop_assert_eq!(walked.map(|_| members), parsed.map(|object| object.into_iter().map(renamed).collect()));
             }
         }

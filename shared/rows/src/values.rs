@@ -10,7 +10,7 @@ use arrow_array::{
     ArrayRef, ArrowPrimitiveType, BinaryArray, BooleanArray, FixedSizeBinaryArray, NullArray, PrimitiveArray,
     StringArray,
 };
-use arrow_buffer::{Buffer, MutableBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
+use arrow_buffer::{ArrowNativeType, Buffer, MutableBuffer, NullBuffer, NullBufferBuilder, OffsetBuffer};
 use arrow_schema::DataType;
 
 use crate::field::ColumnError;
@@ -97,6 +97,35 @@ impl Values {
         }
         self.nulls.append_non_null();
         Ok(())
+    }
+
+    /// Adds what `read` makes of each text, up to the first of which it makes nothing. `T` is how this type is stored.
+    #[inline(always)]
+    pub fn extend_fixed<'a, T: ArrowNativeType>(
+        &mut self,
+        mut texts: impl Iterator<Item = Option<&'a str>>,
+        read: impl Fn(&str) -> Option<T>,
+    ) {
+        // A run's count and nulls stay in registers, where the buffers' own would be stored for each value.
+        loop {
+            let (mut run, mut count, mut nulls) = ([T::default(); 64], 0, 0u64);
+            for (slot, text) in run.iter_mut().zip(&mut texts) {
+                match text.map(&read) {
+                    Some(Some(value)) => *slot = value,
+                    Some(None) => break,
+                    None => nulls |= 1 << count,
+                }
+                count += 1;
+            }
+            self.bytes.extend_from_slice(&run[..count]);
+            match nulls {
+                0 => self.nulls.append_n_non_nulls(count),
+                _ => (0..count).for_each(|row| self.nulls.append(nulls >> row & 1 == 0)),
+            }
+            if count < run.len() {
+                return;
+            }
+        }
     }
 
     fn push_delimited(&mut self, bytes: &[u8]) -> Result<(), ColumnError> {

@@ -6,9 +6,8 @@ use futures::TryStreamExt;
 use gristmill_activities::collection;
 use gristmill_connector_api::{Context, Piece, Result, Scratch, Source};
 use gristmill_rows::Translator;
-use tokio::task::spawn_blocking;
 
-use super::Step;
+use super::{Step, compute};
 use crate::spool::Spool;
 
 /// Reads the source from its start until nothing is awaited. It is for a source of several splits,
@@ -30,7 +29,7 @@ pub(super) async fn survey(
                 Piece::FileStart(header) => file_path = header.path,
                 Piece::Rows(rows) => {
                     let (translator, file_path) = (translator.clone(), file_path.clone());
-                    spawn_blocking(move || translator.survey(rows, &file_path)).await??;
+                    compute(move || Ok(translator.survey(rows, &file_path)?)).await?;
                 }
                 _ => {}
             }

@@ -2,9 +2,8 @@
 
 mod look_ahead;
 
-use std::num::NonZero;
-use std::sync::{Arc, LazyLock};
-use std::thread::available_parallelism;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt};
 use gristmill_activities::collection;
@@ -13,11 +12,20 @@ use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side
 use gristmill_rows::{Rows, Translator};
 use look_ahead::SpooledSteps;
 use tokio::sync::mpsc::Sender;
-use tokio::task::spawn_blocking;
+use tokio::sync::oneshot;
 
-/// Batches that are mapped at once, each on a thread.
-static CONCURRENT_BATCHES: LazyLock<usize> =
-    LazyLock::new(|| available_parallelism().map_or(1, NonZero::get).clamp(4, 8));
+/// How many batches are mapped at once.
+fn concurrent_batches() -> usize {
+    rayon::current_num_threads().clamp(4, 8)
+}
+
+/// Runs `work` on the threads that the formats compute on too, of which there is one for each core.
+async fn compute<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (sender, outcome) = oneshot::channel();
+    // A panic there would end the process.
+    rayon::spawn(move || drop(catch_unwind(AssertUnwindSafe(|| drop(sender.send(work()))))));
+    outcome.await.map_err(|_| Error::system("InternalError", "The mapping has crashed. Please report it."))?
+}
 
 /// What has become of one of the source's pieces.
 enum Step {
@@ -55,7 +63,7 @@ impl Mapping {
             }
             try_map(piece, translator.clone(), file_path.clone(), only_split, meter.clone())
         });
-        let mut steps = steps.buffered(*CONCURRENT_BATCHES).boxed();
+        let mut steps = steps.buffered(concurrent_batches()).boxed();
         while let Some(step) = steps.try_next().await? {
             let waits = matches!(step, Step::Waits(..)) && self.translator.awaits_evidence();
             if waits && only_split {
@@ -87,7 +95,7 @@ impl Mapping {
         let pieces = match step {
             Step::Done(pieces) => pieces,
             Step::Waits(rows, file_path) => {
-                Piece::all_of(spawn_blocking(move || translator.apply(rows, &file_path)).await??, meter)
+                Piece::all_of(compute(move || Ok(translator.apply(rows, &file_path)?)).await?, meter)
             }
         };
         for piece in pieces {
@@ -97,6 +105,7 @@ impl Mapping {
                 }
                 Piece::Rejected(rows) => rows.len() as u64,
                 Piece::Rows(rows) => rows.len() as u64,
+                Piece::Encoded(encoded) => encoded.rows,
                 _ => 0,
             });
             self.output
@@ -119,11 +128,11 @@ async fn try_map(
         Piece::Rows(rows) => rows,
         other => return Ok(Step::Done(vec![other])),
     };
-    spawn_blocking(move || {
+    compute(move || {
         Ok(match translator.try_apply(rows.clone(), &file_path, only_split)? {
             Some(mapped) => Step::Done(Piece::all_of(mapped, &meter)),
             None => Step::Waits(rows, file_path),
         })
     })
-    .await?
+    .await
 }

@@ -7,6 +7,7 @@ pub(crate) mod header;
 mod layout;
 mod reader;
 mod settings;
+mod sound;
 pub(crate) mod title;
 mod tokenizer;
 mod usual;
@@ -24,6 +25,7 @@ use crate::encoding::Text;
 use crate::format::{
     FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
 };
+use crate::parts::Parts;
 use crate::write::unwritable;
 use crate::{Emit, Input, ReadRequest};
 
@@ -48,6 +50,7 @@ impl FormatReader for Settings {
             Text::new(request.name, &mut input.into_stream(), self.encoding),
             self,
             request.meter,
+            Parts::default(),
             emit,
         )
     }
@@ -89,3 +92,6 @@ impl FormatWriter for File {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use gristmill_connector_api::{Error, Meter, Result};
 use gristmill_rows::{MOST_COLUMNS, RejectedRow, RowError, RowPlace, Unit};
 
+use super::sound::SoundRows;
 use super::tokenizer::{Field, Flaw, Record, Tokenizer};
 use super::usual::Usual;
 use super::{Settings, footer, header, layout, title};
+use crate::Emit;
 use crate::encoding::Text;
+use crate::parts::Parts;
 use crate::text_batch::TextBatch;
-use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
 
 const LONGEST_RECORD: usize = 64 << 20;
 
@@ -157,26 +159,29 @@ impl Records<'_> {
         let is_short = self.text.ended && rest.len() <= footer::LONGEST;
         Ok(is_short.then(|| footer::lines(rest, &self.tokenizer, width, rows_start_with_figure)).flatten())
     }
-}
 
-impl TextBatch<'_> {
-    /// Takes the usual rows that `records` has next in its window.
-    fn take_usual(
+    /// Takes the rows that come next, for as long as a faster way than `next` has them.
+    fn take_sound(
         &mut self,
-        usual: &mut Usual,
-        records: &mut Records,
-        settings: &Settings,
+        (sound, parts, usual): &mut (SoundRows, Parts, Option<Usual>),
+        batch: &mut TextBatch,
         emit: Emit,
     ) -> Result<()> {
-        let rest = &records.text.window.as_bytes()[records.record.end..];
-        let room = BATCH_ROWS - self.lines.len() - self.rejected.len();
-        let (count, length) =
-            usual.take(&rest[..rest.len().min(BATCH_BYTES)], room, settings, &mut self.columns);
-        self.lines.extend((records.next_line..).take(count));
-        self.bytes += length;
-        records.next_line += count as u64;
-        records.record.end += length;
-        self.flush_if_full(emit)
+        loop {
+            let (at, line) = (&mut self.record.end, self.next_line);
+            let (line_breaks, length) = if let Some(part) = parts.take(&mut self.text, at, line, sound)? {
+                let size = (part.line_breaks, part.length);
+                batch.flush_any(emit).and_then(|()| part.emit(line, emit)).map(|()| size)?
+            } else {
+                let ahead = (self.text.window.as_str(), *at..parts.next_stop(&self.text));
+                let taken = usual.as_mut().map(|usual| batch.take_usual(usual, ahead, line, sound.settings));
+                batch.flush_if_full(emit).map(|()| taken.unwrap_or_default())?
+            };
+            (*at, self.next_line) = (*at + length, line + line_breaks);
+            if length == 0 {
+                return Ok(());
+            }
+        }
     }
 }
 
@@ -225,7 +230,7 @@ fn open<'a>(mut text: Text<'a>, settings: &Settings, meter: &Meter) -> Result<(R
     Ok((records, found))
 }
 
-pub(crate) fn read(text: Text, settings: &Settings, meter: &Meter, emit: Emit) -> Result<()> {
+pub(super) fn read(text: Text, settings: &Settings, meter: &Meter, parts: Parts, emit: Emit) -> Result<()> {
     let file = text.name;
     let (mut records, found) = open(text, settings, meter)?;
     let names = if found { records.names(settings.header)? } else { Vec::new() };
@@ -238,18 +243,18 @@ pub(crate) fn read(text: Text, settings: &Settings, meter: &Meter, emit: Emit) -
     if !settings.header {
         records.back();
     }
-    let mut batch = TextBatch::new(file, Unit::Line, names);
+    let mut batch = TextBatch::new(file, Unit::Line, names.clone());
     // Rows of nothing wait, since those at a file's end are what a spreadsheet or an editor left there.
     // In a file of one column, an empty line is how null is written.
     let mut empty_lines = 0..0;
-    let mut usual = Usual::of(settings, &records.tokenizer, width);
+    let sound = SoundRows { file, names, settings, tokenizer: records.tokenizer.clone() };
+    let mut faster = (sound, parts, Usual::of(settings, &records.tokenizer, width));
     let mut warned = width == 1;
     // Of the first row. Where empty lines lie among the rows, one says nothing about what follows it.
     let (mut starts_with_figure, mut may_have_footer) = (None, width > 1);
     loop {
-        if let Some(usual) = usual.as_mut().filter(|_| empty_lines.is_empty() && starts_with_figure.is_some())
-        {
-            batch.take_usual(usual, &mut records, settings, emit)?;
+        if empty_lines.is_empty() && starts_with_figure.is_some() {
+            records.take_sound(&mut faster, &mut batch, emit)?;
         }
         if !records.next()? {
             break;

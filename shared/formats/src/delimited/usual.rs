@@ -3,11 +3,16 @@
 //! A usual row is one line with a field for each column, not all of them blank, and no escape
 //! between quotes. The first other row ends the run, and is left to the `tokenizer`.
 
+use std::ops::Range;
+
 use wide::u8x16;
 
 use super::Settings;
 use super::tokenizer::{RowEnd, Tokenizer};
 use crate::texts::Texts;
+
+/// So few stay in the processor's nearest cache, with their text, until they are copied.
+const FIELDS_AT_ONCE: usize = 1024;
 
 pub(super) struct Usual {
     delimiter: u8,
@@ -16,15 +21,21 @@ pub(super) struct Usual {
     /// Whether a row may end in `\n`, and in `\r\n`.
     breaks: (bool, bool),
     width: usize,
-    /// Those of the latest run, row by row.
+    /// Room for those of a few rows.
     fields: Vec<Span>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct Span {
     start: u32,
     end: u32,
     quoted: bool,
+}
+
+impl Span {
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
 }
 
 /// The positions of the bytes that can have a meaning.
@@ -71,59 +82,71 @@ impl Usual {
             escape,
             breaks,
             width,
-            fields: Vec::new(),
+            fields: vec![Span::default(); width * (FIELDS_AT_ONCE / width).max(16)],
         })
     }
 
-    /// Adds up to `most` rows from the start of `text` to `columns`. Gives their number and length.
+    /// Adds up to `most` rows from the start of `text` to `columns`, of those that start before `stop`. Gives
+    /// their number and length.
     pub fn take(
         &mut self,
         text: &[u8],
-        most: usize,
+        (most, stop): (usize, usize),
         settings: &Settings,
         columns: &mut [Texts],
     ) -> (usize, usize) {
         let wanted = [self.delimiter, self.quote, self.escape, b'\r', b'\n'].map(u8x16::splat);
         let (mut marks, mut count, mut length) = (Marks { text, wanted, end: 0, bits: 0 }, 0, 0);
-        self.fields.clear();
-        while count < most
-            && let Some(end) = self.row(&mut marks, length)
-        {
-            (count, length) = (count + 1, end);
-        }
-        let longest_null = settings.nulls.iter().map(String::len).max().unwrap_or(0);
-        for (index, column) in columns.iter_mut().enumerate().filter(|_| count > 0) {
-            for row in self.fields.chunks_exact(self.width).take(count) {
-                let Span { start, end, quoted } = row[index];
-                let part = start as usize..end as usize;
-                if part.len() <= longest_null && !quoted && settings.is_null(&text[part.clone()]) {
-                    column.push(None);
-                } else {
-                    column.push_part(text, part);
-                }
+        let mut fields = std::mem::take(&mut self.fields);
+        loop {
+            let mut filled = 0;
+            for row in fields.chunks_exact_mut(self.width).take(most - count) {
+                let Some(end) = (length < stop).then(|| self.row(&mut marks, length, row)).flatten() else {
+                    break;
+                };
+                (count, length, filled) = (count + 1, end, filled + self.width);
+            }
+            self.copy(text, &fields[..filled], settings, columns);
+            if filled < fields.len() {
+                self.fields = fields;
+                return (count, length);
             }
         }
-        (count, length)
     }
 
-    /// Notes the fields of the row at `start`, and gives its end.
+    fn copy(&self, text: &[u8], fields: &[Span], settings: &Settings, columns: &mut [Texts]) {
+        let longest_null = settings.nulls.iter().map(String::len).max().unwrap_or(0);
+        let is_null = |span: &Span| {
+            span.range().len() <= longest_null && !span.quoted && settings.is_null(&text[span.range()])
+        };
+        for (index, column) in columns.iter_mut().enumerate() {
+            let mut rest = fields;
+            while !rest.is_empty() {
+                let spans = rest.chunks_exact(self.width).map(|row| &row[index]);
+                let null = spans.clone().position(is_null);
+                column.extend(text, spans.take(null.unwrap_or(usize::MAX)).map(|span| span.range()));
+                let Some(row) = null else { break };
+                column.push(None);
+                rest = &rest[(row + 1) * self.width..];
+            }
+        }
+    }
+
+    /// Notes in `row` the fields of the one at `start`, and gives its end.
     #[inline(always)]
-    fn row(&mut self, marks: &mut Marks, mut start: usize) -> Option<usize> {
-        let (text, first) = (marks.text, self.fields.len());
-        let (at, byte) = loop {
-            let (mut at, mut byte) = marks.next()?;
-            let mut span = Span { start: start as u32, end: at as u32, quoted: false };
+    fn row(&self, marks: &mut Marks, mut start: usize, row: &mut [Span]) -> Option<usize> {
+        let (text, (mut at, mut byte)) = (marks.text, (0, self.delimiter));
+        for span in row.iter_mut() {
+            (byte == self.delimiter).then_some(())?;
+            (at, byte) = marks.next()?;
+            *span = Span { start: start as u32, end: at as u32, quoted: false };
             if byte == self.quote && at == start {
                 let closed = self.closing_quote(marks)?;
-                span = Span { start: span.start + 1, end: closed as u32, quoted: true };
+                *span = Span { start: span.start + 1, end: closed as u32, quoted: true };
                 (at, byte) = marks.next().filter(|(at, _)| *at == closed + 1)?;
             }
-            self.fields.push(span);
-            if byte != self.delimiter {
-                break (at, byte);
-            }
             start = at + 1;
-        };
+        }
         let end = match byte {
             b'\n' if self.breaks.0 => at + 1,
             b'\r' if self.breaks.1 && marks.next()? == (at + 1, b'\n') => at + 2,
@@ -132,10 +155,10 @@ impl Usual {
         let is_filled = |span: &Span| {
             span.quoted || (span.end > span.start && text[span.start as usize].is_ascii_graphic())
         };
-        let row = &self.fields[first..];
-        (row.len() == self.width && row.iter().any(is_filled)).then_some(end)
+        row.iter().any(is_filled).then_some(end)
     }
 
+    #[inline(always)]
     fn closing_quote(&self, marks: &mut Marks) -> Option<usize> {
         loop {
             match marks.next()? {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use gristmill_connector_api::{Error, Result};
-use gristmill_rows::{Cell, Column, RejectedRow, Rows, TRUNCATION_REMEDY};
+use gristmill_rows::{Cell, Column, InterimType, RejectedRow, Rows, SHORT_TEXT, TRUNCATION_REMEDY};
 use rayon::prelude::*;
 
 use super::Settings;
@@ -64,7 +64,11 @@ impl Writer {
             out.push(start.map_err(|cause| Error::user("InvalidColumn", format!("In the header: {cause}")))?);
         }
         let step = SHARE.div_ceil(columns.len().max(1));
-        let share = |start: usize| self.lines(rows, &columns, start..rows.len().min(start + step));
+        let share = |start: usize| {
+            let range = start..rows.len().min(start + step);
+            let plain = self.plain_lines(&columns, range.clone());
+            plain.map_or_else(|| self.lines(rows, &columns, range), |lines| (lines, Vec::new()))
+        };
         let (parts, rejected): (Vec<_>, Vec<_>) =
             (0..rows.len()).into_par_iter().step_by(step).map(share).unzip();
         out.extend(parts);
@@ -89,6 +93,48 @@ impl Writer {
             }
         }
         (if encoding.is_utf8() { text.into_bytes() } else { encoded }, rejected)
+    }
+
+    /// The same faster, where each text gets quotes and needs no escape, and no other value needs either.
+    fn plain_lines(&self, columns: &[Column], range: Range<usize>) -> Option<Vec<u8>> {
+        let Settings { quote, escape, nulls, quote_all_text, encoding, .. } = &self.settings;
+        let (quote, &[delimiter]) = ((*quote)?, self.delimiter.as_bytes()) else { return None };
+        let is_like_typed = |null: &String| !["", "\\N", "NULL"].contains(&null.as_str());
+        if !(self.typed_is_plain && *quote_all_text && encoding.is_utf8()) || nulls.iter().any(is_like_typed)
+        {
+            return None;
+        }
+        let mut room = range.len() * (columns.len() * (SHORT_TEXT + 1) + self.row_delimiter.len());
+        for text in columns.iter().filter_map(|column| column.text_of(range.clone())) {
+            room += memchr::memchr2(quote, escape.unwrap_or(quote), text).is_none().then_some(text.len())?;
+        }
+        let (mut lines, mut at, mut other) = (vec![0; room], 0, String::new());
+        let (out, put) = (&mut lines[..], |out: &mut [u8], at: usize, text: &str| {
+            out[at..at + text.len()].copy_from_slice(text.as_bytes());
+            text.len()
+        });
+        for row in range {
+            for column in columns {
+                at += match column.cell(row) {
+                    Cell::Null => put(out, at, &nulls[0]),
+                    Cell::String(text) if column.kind() == InterimType::String => {
+                        (out[at], out[at + text.len() + 1]) = (quote, quote);
+                        put(out, at + 1, text) + 2
+                    }
+                    Cell::String(_) | Cell::Json(_) | Cell::Bytes(_) => return None,
+                    cell => cell.write_short(out[at..].first_chunk_mut()?).or_else(|| {
+                        other.clear();
+                        cell.write_text(&mut other);
+                        (other.len() <= SHORT_TEXT).then(|| put(out, at, &other))
+                    })?,
+                };
+                (out[at], at) = (delimiter, at + 1);
+            }
+            at = at.checked_sub(1).filter(|_| !columns.is_empty())?;
+            self.row_delimiter.bytes().for_each(|byte| (out[at], at) = (byte, at + 1));
+        }
+        lines.truncate(at);
+        Some(lines)
     }
 
     /// The error is the column whose value cannot be written, and why.

@@ -30,7 +30,7 @@ impl FormatReader for Reader {
 
     fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
         let (collection, mut has_node, mut complaint) = (self.columns.divisible_collection(), false, None);
-        let request = ReadRequest { collection: collection.as_deref(), ..*request };
+        let request = ReadRequest { collection: collection.as_deref(), flattener: None, ..*request };
         self.documents.read(input, &request, &mut |piece| {
             let Piece::Rows(rows) = piece else { return emit(piece) };
             if !has_node && !rows.is_empty() {

@@ -4,6 +4,7 @@ pub(crate) mod large_record;
 mod legacy;
 pub(crate) mod reader;
 pub(crate) mod scanner;
+mod sound;
 mod writer;
 
 use std::io::Write;
@@ -18,6 +19,7 @@ use crate::encoding::{Encoding, Text};
 use crate::format::{
     FileFormat, Format, FormatReader, FormatSettings, FormatWriter, OpenWriter, WritableFormat,
 };
+use crate::parts::Parts;
 use crate::settings::{
     COMPRESSION, ENCODING, LEGACY_FORMAT, OF_TEXT_SINKS, OF_TEXT_SOURCES, SINK, SINK_OF_ROWS, SOURCE,
     format_settings, legacy_format,
@@ -79,7 +81,12 @@ impl FormatReader for Reader {
     }
 
     fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
-        reader::read(Text::new(request.name, &mut input.into_stream(), self.0), request.collection, emit)
+        reader::read(
+            Text::new(request.name, &mut input.into_stream(), self.0),
+            request,
+            Parts::default(),
+            emit,
+        )
     }
 }
 
@@ -136,3 +143,6 @@ impl FormatWriter for File {
         self.output.write_all(&self.records.ending()).map_err(unwritable)
     }
 }
+
+#[cfg(test)]
+mod tests;

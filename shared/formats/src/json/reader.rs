@@ -2,13 +2,15 @@
 
 use gristmill_connector_api::{Piece, Result};
 use gristmill_definitions::json_remedy;
-use gristmill_rows::{Cell, ColumnBuilder, InterimType, Origin, RejectedRow, RowError, Rows, Unit};
+use gristmill_rows::{Cell, ColumnBuilder, InterimType, Members, Origin, RejectedRow, RowError, Rows, Unit};
 use serde_json::value::RawValue;
 
 use super::large_record::{self, PART_BYTES};
 use super::scanner::{LONGEST_RECORD, Scanner};
+use super::sound::SoundRecords;
 use crate::encoding::Text;
-use crate::{BATCH_BYTES, BATCH_ROWS, Emit};
+use crate::parts::Parts;
+use crate::{BATCH_BYTES, BATCH_ROWS, Emit, ReadRequest};
 
 /// Where the reader is with respect to an array that holds the records.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +41,10 @@ impl<'a> Batch<'a> {
         if self.lines.len() < BATCH_ROWS && self.bytes < BATCH_BYTES { Ok(()) } else { self.flush(emit) }
     }
 
+    pub(super) fn flush_any(&mut self, emit: Emit) -> Result<()> {
+        if self.lines.is_empty() { Ok(()) } else { self.flush(emit) }
+    }
+
     pub fn flush(&mut self, emit: Emit) -> Result<()> {
         let Self { name, documents, lines, .. } = std::mem::replace(self, Self::new(self.name));
         let origin = Origin { name: name.to_owned(), unit: Unit::Line, positions: lines };
@@ -46,16 +52,22 @@ impl<'a> Batch<'a> {
     }
 }
 
-/// `collection` is that of the [request](crate::ReadRequest).
-pub(crate) fn read(text: Text, collection: Option<&[String]>, emit: Emit) -> Result<()> {
+pub(super) fn read(text: Text, request: &ReadRequest, mut parts: Parts, emit: Emit) -> Result<()> {
+    let (collection, members) = (request.collection, request.flattener.and_then(Members::of));
     let (mut batch, mut scanner, mut state) = (Batch::new(text.name), Scanner::new(text), State::Outside);
     loop {
         state = match (state, scanner.peek()?) {
             (State::Outside, None) => return batch.flush(emit),
-            (State::Outside, Some(b'[')) => State::Opened,
+            (State::Outside, Some(b'[')) => {
+                parts.forget();
+                State::Opened
+            }
             (State::Outside, Some(b',')) => State::Outside,
             (State::AfterRecord, Some(b',')) => State::AfterComma,
-            (State::Opened | State::AfterRecord | State::AfterComma, Some(b']')) => State::Outside,
+            (State::Opened | State::AfterRecord | State::AfterComma, Some(b']')) => {
+                parts.forget();
+                State::Outside
+            }
             (_, None) => {
                 return Err(scanner
                     .error(scanner.line, "The array is never closed. Is the file whole?")
@@ -65,7 +77,23 @@ pub(crate) fn read(text: Text, collection: Option<&[String]>, emit: Emit) -> Res
                 return Err(scanner.error(scanner.line, "A ',' or a ']' is missing.").into());
             }
             (_, first) => {
-                read_record(&mut scanner, collection.filter(|_| first == Some(b'{')), &mut batch, emit)?;
+                let sound = SoundRecords {
+                    file: request.name,
+                    members: members.as_ref(),
+                    in_array: state != State::Outside,
+                };
+                // A large record is divided by its collection, which parts know nothing of.
+                if collection.is_none()
+                    && let Some(part) =
+                        parts.take(&mut scanner.text, &mut scanner.at, scanner.line, &sound)?
+                {
+                    let line = scanner.line;
+                    (scanner.at, scanner.line) = (scanner.at + part.length, line + part.line_breaks);
+                    batch.flush_any(emit)?;
+                    part.emit(line, emit)?;
+                } else {
+                    read_record(&mut scanner, collection.filter(|_| first == Some(b'{')), &mut batch, emit)?;
+                }
                 state = if state == State::Outside { state } else { State::AfterRecord };
                 continue;
             }
@@ -83,7 +111,7 @@ fn read_record(
 ) -> Result<()> {
     let most = if collection.is_some() { PART_BYTES } else { LONGEST_RECORD };
     let walked = scanner.sound_object();
-    let length = walked.as_ref().map_or_else(|| scanner.measure(most), |walked| Ok(Some(walked.length)))?;
+    let length = walked.map_or_else(|| scanner.measure(most), |(length, _)| Ok(Some(length)))?;
     let Some(length) = length.filter(|&length| length <= most) else {
         let collection = collection.ok_or_else(|| scanner.too_large())?;
         return large_record::divide(scanner, collection)?.for_each_part(|part, line| {
@@ -99,7 +127,7 @@ fn read_record(
             batch.flush(emit)?;
         }
     }
-    if !walked.is_some_and(|walked| walked.is_plain) {
+    if !walked.is_some_and(|(_, is_plain)| is_plain) {
         scanner.line += memchr::memchr_iter(b'\n', record.as_bytes()).count() as u64;
     }
     scanner.at += length;

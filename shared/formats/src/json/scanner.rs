@@ -1,12 +1,23 @@
 //! Finds where JSON values end, without parsing them.
 
 use gristmill_connector_api::Result;
-use gristmill_rows::{RowError, RowPlace, Unit, Walked, Walker};
+use gristmill_rows::{RowError, RowPlace, Unit, Walk, Walker};
 
 use crate::encoding::Text;
 
 pub(crate) const LONGEST_RECORD: usize = 128 << 20;
 pub(super) const DEEPEST: usize = 100;
+
+/// The end of the object at `start`, if it is sound.
+#[inline]
+pub(super) fn pass_object(walker: &mut Walker<()>, walk: &mut Walk, start: usize) -> Option<usize> {
+    walker.object(walk, start, |_| (), |walk, (), start| walk.value(start))
+}
+
+/// Whether it has too few brackets to nest too deeply.
+pub(super) fn is_shallow(record: &str) -> bool {
+    memchr::memchr2_iter(b'{', b'[', record.as_bytes()).nth(DEEPEST).is_none()
+}
 
 pub(super) struct Scanner<'a> {
     pub text: Text<'a>,
@@ -55,13 +66,12 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// The object that starts here, if it is sound, shallow and wholly in the window.
-    pub fn sound_object(&mut self) -> Option<Walked> {
-        let rest = self.text.window.get(self.at..)?;
-        let walked = self.walker.walk(rest, |_| (), |(), _| ())?;
-        let is_shallow =
-            || memchr::memchr2_iter(b'{', b'[', &rest.as_bytes()[..walked.length]).nth(DEEPEST).is_none();
-        (walked.is_plain || is_shallow()).then_some(walked)
+    /// The length of the object that starts here, and whether it is plain. `None` unless it is sound,
+    /// shallow and wholly in the window.
+    pub fn sound_object(&mut self) -> Option<(usize, bool)> {
+        let mut walk = Walk::of(self.text.window.get(self.at..)?);
+        let length = pass_object(&mut self.walker, &mut walk, 0)?;
+        (walk.is_plain || is_shallow(&walk.text[..length])).then_some((length, walk.is_plain))
     }
 
     /// The length of the value that starts here, by its brackets and quotes alone. `None` if it is longer
@@ -118,7 +128,7 @@ mod tests {
             let mut bytes = text.as_bytes();
             let mut scanner = Scanner::new(Text::new("f", &mut bytes, Encoding::default()));
             scanner.peek().unwrap();
-            let sound = scanner.sound_object().map(|walked| walked.length);
+            let sound = scanner.sound_object().map(|(length, _)| length);
             let measured = scanner.measure(LONGEST_RECORD).ok().flatten().filter(|&end| serde_json::from_str::<&RawValue>(&text[..end]).is_ok());
             prop_assert_eq!(sound, measured);
         }

@@ -7,7 +7,8 @@ use gristmill_rows::Storage;
 use parquet::arrow::ArrowSchemaConverter;
 use parquet::basic::{ConvertedType, Type as PhysicalType};
 use parquet::errors::Result;
-use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
+use parquet::file::metadata::{ColumnChunkMetaData, ColumnChunkMetaDataBuilder};
+use parquet::schema::types::{ColumnDescPtr, SchemaDescriptor, Type, TypePtr};
 
 use super::annotation::Annotation;
 use super::schema::{leaves, with_leaves, with_members};
@@ -81,4 +82,19 @@ pub(super) fn note_for_arrow(schema: &Schema) -> Option<Schema> {
         leaf
     });
     is_needed.then_some(note)
+}
+
+/// The metadata of an `encoded` chunk, as that of the `declared` column. It has no statistics.
+pub(super) fn redeclare(
+    encoded: &ColumnChunkMetaData,
+    declared: ColumnDescPtr,
+) -> ColumnChunkMetaDataBuilder {
+    ColumnChunkMetaData::builder(declared)
+        .set_compression_codec(encoded.compression_codec())
+        .set_encodings_mask(*encoded.encodings_mask())
+        .set_total_compressed_size(encoded.compressed_size())
+        .set_total_uncompressed_size(encoded.uncompressed_size())
+        .set_num_values(encoded.num_values())
+        .set_data_page_offset(encoded.data_page_offset())
+        .set_dictionary_page_offset(encoded.dictionary_page_offset())
 }

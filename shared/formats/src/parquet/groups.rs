@@ -1,5 +1,6 @@
-//! Encodes batches as row groups, several columns at once.
+//! Encodes batches as row groups, on a machine of many cores several at once.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use gristmill_connector_api::Scratch;
 use parquet::arrow::arrow_writer::{
-    ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions, compute_leaves,
+    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions,
 };
 use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, SortOrder, Type};
@@ -16,12 +17,14 @@ use parquet::errors::Result;
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, EnabledStatistics, WriterProperties};
 use parquet::file::writer::SerializedFileWriter;
-use rayon::prelude::*;
 
-use super::declaration::{Declaration, note_for_arrow};
+use super::declaration::{Declaration, note_for_arrow, redeclare};
+use super::open_group::{Encoders, Lane};
+use super::passing::PassedGroup;
 use super::spill::Spill;
-use super::{annotation, int96, schema};
+use super::{annotation, schema};
 use crate::compression::Output;
+use crate::cores::{Claim, Cores};
 
 /// Each row group adds an entry for each column to the footer, which is held until the file ends. So more
 /// columns get larger groups.
@@ -37,12 +40,24 @@ const MOST_DICTIONARIES: usize = 200;
 /// A number's place in a larger dictionary is hardly shorter than the number, and slow to find.
 const DICTIONARY_OF_NUMBERS: usize = 128 << 10;
 
+/// A lane's row group ends after so many bytes of batches, since all may be in its queue.
+const LANE_BYTES: usize = 8 << 20;
+
+static WRITING: Cores = Cores::new();
+
 pub(crate) struct Groups {
     file: SerializedFileWriter<Output>,
     factory: ArrowRowGroupWriterFactory,
-    /// For each column, those of its leaves in the open row group, which has `rows`.
-    columns: Vec<Vec<ArrowColumnWriter>>,
+    /// The open row group, unless that is the last of the `lanes`.
+    encoders: Option<Encoders>,
+    lanes: VecDeque<Lane>,
+    /// What the open row group has been given.
     rows: usize,
+    bytes: usize,
+    /// It is made once a row group has shown that the file is worth it.
+    claim: Option<Claim>,
+    /// A group that has passed has no page index, and the library needs one for all groups or for none.
+    has_page_index: bool,
     spilled: Arc<Scratch>,
 }
 
@@ -91,46 +106,101 @@ impl Groups {
             add_encoded_arrow_schema_to_metadata(&note, &mut properties);
         }
         let file = SerializedFileWriter::new(output, declared, Arc::new(properties))?;
-        Ok(Self { file, factory, columns: Vec::new(), rows: 0, spilled })
+        Ok(Self {
+            file,
+            factory,
+            encoders: None,
+            lanes: VecDeque::new(),
+            rows: 0,
+            bytes: 0,
+            claim: None,
+            has_page_index: true,
+            spilled,
+        })
     }
 
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         if batch.num_rows() == 0 {
             return Ok(());
         } else if self.rows == 0 {
-            let mut leaves =
-                self.factory.create_column_writers(self.file.flushed_row_groups().len())?.into_iter();
-            let fields = batch.schema_ref().fields().iter();
-            self.columns =
-                fields.map(|field| leaves.by_ref().take(schema::leaves(field).len()).collect()).collect();
+            self.open(batch)?;
         }
-        // The other half of the cores read and convert.
-        let share = self.columns.len() / (rayon::current_num_threads() / 2).max(1);
-        let columns = self.columns.par_iter_mut().zip(&batch.schema_ref().fields()[..]).zip(batch.columns());
-        columns.with_min_len(share).try_for_each(|((column, field), array)| {
-            compute_leaves(field, array)?.iter().zip(column).try_for_each(|(leaf, writer)| writer.write(leaf))
-        })?;
         self.rows += batch.num_rows();
-        let sum =
-            |size: fn(&ArrowColumnWriter) -> usize| self.columns.iter().flatten().map(size).sum::<usize>();
-        let most = (self.file.schema_descr().num_columns() * BYTES_PER_COLUMN)
-            .clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
-        let is_full = sum(ArrowColumnWriter::memory_size) > most.min(MEMORY)
-            || sum(ArrowColumnWriter::get_estimated_total_bytes) > most
+        for column in batch.columns() {
+            self.bytes += column.to_data().get_slice_memory_size()?;
+        }
+        let Some(encoders) = &mut self.encoders else {
+            self.lanes.back().into_iter().for_each(|lane| lane.write(batch));
+            if self.bytes >= LANE_BYTES || self.rows >= DEFAULT_MAX_ROW_GROUP_ROW_COUNT {
+                self.lanes.back_mut().into_iter().for_each(Lane::end);
+                (self.rows, self.bytes) = (0, 0);
+            }
+            return Ok(());
+        };
+        // The other half of the cores read and convert.
+        encoders.write(batch, rayon::current_num_threads() / 2)?;
+        let width = self.file.schema_descr().num_columns();
+        let most = (width * BYTES_PER_COLUMN).clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
+        let encoded = encoders.sum(ArrowColumnWriter::get_estimated_total_bytes);
+        let is_full = encoders.sum(ArrowColumnWriter::memory_size) > most.min(MEMORY)
+            || encoded > most
             || self.rows >= DEFAULT_MAX_ROW_GROUP_ROW_COUNT;
+        // Rows that shrink a lot would make tiny groups in lanes.
+        if is_full && width <= WIDE && self.bytes <= 4 * encoded {
+            self.claim.get_or_insert_with(|| WRITING.claim());
+        }
         if is_full { self.flush() } else { Ok(()) }
     }
 
-    fn flush(&mut self) -> Result<()> {
-        if std::mem::take(&mut self.rows) == 0 {
-            return Ok(());
+    fn open(&mut self, batch: &RecordBatch) -> Result<()> {
+        let lanes = self.claim.as_ref().map_or(0, |claim| claim.cores() / 2);
+        self.close_lanes(lanes.saturating_sub(1))?;
+        let index = self.file.flushed_row_groups().len() + self.lanes.len();
+        let encoders = Encoders::new(batch.schema_ref(), self.factory.create_column_writers(index)?);
+        if lanes > 1 {
+            self.lanes.push_back(Lane::start(encoders)?);
+        } else {
+            self.encoders = Some(encoders);
         }
+        Ok(())
+    }
+
+    /// Writes the oldest, until so many are left.
+    fn close_lanes(&mut self, left: usize) -> Result<()> {
+        while self.lanes.len() > left
+            && let Some(lane) = self.lanes.pop_front()
+        {
+            self.write_group(lane.close()?)?;
+        }
+        Ok(())
+    }
+
+    /// It follows the rows so far. The first of these must be the first of the file.
+    pub(super) fn append(&mut self, passed: &PassedGroup) -> Result<()> {
+        self.has_page_index = false;
+        self.flush()?;
+        let mut group = self.file.next_row_group()?;
+        passed.append_to(&mut group)?;
+        group.close().map(drop)
+    }
+
+    /// Writes every row so far.
+    fn flush(&mut self) -> Result<()> {
+        (self.rows, self.bytes) = (0, 0);
+        self.close_lanes(0)?;
+        self.encoders.take().map_or(Ok(()), |encoders| self.write_group(encoders.close()?))
+    }
+
+    fn write_group(&mut self, chunks: Vec<ArrowColumnChunk>) -> Result<()> {
         let declared = self.file.schema_descr().columns().to_vec();
         let mut group = self.file.next_row_group()?;
-        for (column, declared) in self.columns.drain(..).flatten().zip(declared) {
-            let mut chunk = column.close()?;
+        for (mut chunk, declared) in chunks.into_iter().zip(declared) {
             if declared.physical_type() == Type::INT96 {
-                chunk.close_mut().metadata = int96::relabel(&chunk.close().metadata, declared)?;
+                chunk.close_mut().metadata = redeclare(&chunk.close().metadata, declared).build()?;
+            }
+            if !self.has_page_index {
+                let close = chunk.close_mut();
+                (close.column_index, close.offset_index) = (None, None);
             }
             chunk.append_to_row_group(&mut group)?;
         }

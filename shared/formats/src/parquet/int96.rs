@@ -8,9 +8,6 @@ use arrow_buffer::NullBufferBuilder;
 use arrow_schema::{ArrowError, DataType, Field};
 use gristmill_expression::time::TICKS_PER_DAY;
 use gristmill_rows::{Cell, ColumnError, Failures, InterimType, Nanoseconds, Storage};
-use parquet::errors::Result;
-use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::schema::types::ColumnDescPtr;
 
 use super::annotation::{Annotation, annotate};
 
@@ -59,17 +56,4 @@ pub(super) fn encode<'a>(
         bytes.extend_from_slice(&((ticks / TICKS_PER_DAY + JULIAN_DAY_OF_YEAR_1) as i32).to_le_bytes());
     }
     FixedSizeBinaryArray::try_new(WIDTH as i32, bytes.into(), nulls.finish())
-}
-
-/// The metadata of an `encoded` chunk, as that of the `declared` column.
-pub(super) fn relabel(encoded: &ColumnChunkMetaData, declared: ColumnDescPtr) -> Result<ColumnChunkMetaData> {
-    ColumnChunkMetaData::builder(declared)
-        .set_compression_codec(encoded.compression_codec())
-        .set_encodings_mask(*encoded.encodings_mask())
-        .set_total_compressed_size(encoded.compressed_size())
-        .set_total_uncompressed_size(encoded.uncompressed_size())
-        .set_num_values(encoded.num_values())
-        .set_data_page_offset(encoded.data_page_offset())
-        .set_dictionary_page_offset(encoded.dictionary_page_offset())
-        .build()
 }

@@ -2,13 +2,16 @@
 
 mod annotation;
 mod arrow_files;
+mod bands;
 mod batch_size;
 mod blocks;
 mod columns;
 mod declaration;
 mod groups;
 mod int96;
+mod open_group;
 mod pages;
+mod passing;
 mod reader;
 mod schema;
 mod spill;
@@ -103,4 +106,11 @@ impl WritableFormat for Parquet {
         let codec = Codec::from_settings(&settings.dataset.type_properties);
         Arc::new(move |request| Box::new(typed::Writer::new(codec, request)))
     }
+
+    fn encoding(&self, settings: &FormatSettings) -> Option<String> {
+        Some(passing::encoding(Codec::from_settings(&settings.dataset.type_properties).0))
+    }
 }
+
+#[cfg(test)]
+mod tests;

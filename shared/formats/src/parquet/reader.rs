@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
-use arrow_schema::DataType;
+use arrow_schema::{DataType, SchemaRef};
 use gristmill_connector_api::{Error, Piece, Result};
 use gristmill_rows::{Layout, Origin, Projection, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
@@ -18,17 +18,17 @@ use parquet::schema::types::SchemaDescriptor;
 
 use super::columns::FileColumn;
 use super::pages::Pages;
-use super::{batch_size, int96, schema};
+use super::passing::Passing;
+use super::{bands, batch_size, int96, schema};
 use crate::input::RandomAccess;
 use crate::panics::contained;
 use crate::{BATCH_BYTES, BATCH_ROWS, Emit, ReadRequest, RowGroups};
 
-struct Reader {
-    pages: Pages,
-    metadata: ArrowReaderMetadata,
+pub(super) struct Reader {
+    pub metadata: ArrowReaderMetadata,
     /// Those that are read, and their leaves' positions.
-    columns: Vec<FileColumn>,
-    leaves: Vec<usize>,
+    pub columns: Vec<FileColumn>,
+    pub leaves: Vec<usize>,
 }
 
 /// The footer as the library is to see it. Some writers leave its count of rows at 0, and the library
@@ -66,27 +66,60 @@ fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Resu
     let metadata = ArrowReaderMetadata::try_new(Arc::new(amended(footer)?), options)?;
     let wanted_leaves: Vec<usize> = columns.iter().flat_map(|column| column.positions.clone()).collect();
     pages.blocks().make_room_for(wanted_leaves.len());
-    Ok(Reader { pages: pages.clone(), metadata, leaves: wanted_leaves, columns })
+    Ok(Reader { metadata, leaves: wanted_leaves, columns })
 }
 
 impl Reader {
-    fn batches(&self, groups: Vec<usize>, rows: usize) -> parquet::errors::Result<ParquetRecordBatchReader> {
-        let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), self.leaves.iter().copied());
-        ParquetRecordBatchReaderBuilder::new_with_metadata(self.pages.clone(), self.metadata.clone())
+    pub fn batches(
+        &self,
+        pages: &Pages,
+        groups: Vec<usize>,
+        leaves: &[usize],
+        rows: usize,
+    ) -> parquet::errors::Result<ParquetRecordBatchReader> {
+        let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.iter().copied());
+        ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), self.metadata.clone())
             .with_row_groups(groups)
             .with_batch_size(rows)
             .with_projection(mask)
             .build()
     }
 
-    /// Its rows follow `earlier` ones.
-    fn rows(&self, batch: &RecordBatch, name: &str, earlier: u64) -> Result<Piece> {
-        let positions = (earlier + 1..).take(batch.num_rows()).collect();
-        let origin = Origin { name: name.to_owned(), unit: Unit::Row, positions };
+    /// The batches of one row group, which have this `schema`.
+    fn group<'a>(
+        &self,
+        pages: &Pages,
+        index: usize,
+        schema: &SchemaRef,
+        damaged: &'a dyn Fn(&dyn Display) -> Error,
+    ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>> {
+        let (group, damaged) =
+            (self.metadata.metadata().row_group(index), |cause: ParquetError| damaged(&cause));
+        let rows = checked(|| batch_size::rows(pages, group, &self.leaves)).map_err(damaged)?;
+        let batches = |leaves: &[usize]| {
+            let batches = checked(|| self.batches(pages, vec![index], leaves, rows)).map_err(damaged)?;
+            Ok::<_, Error>(checked_batches(batches).map(move |batch| batch.map_err(damaged)))
+        };
+        let bands = checked(|| bands::of(pages, group, &self.columns)).map_err(damaged)?;
+        if bands.is_empty() {
+            return Ok(Box::new(batches(&self.leaves)?));
+        }
+        let mut decoded = bands::Decoded::default();
+        bands.iter().try_for_each(|leaves| decoded.add(batches(leaves)?))?;
+        Ok(Box::new(decoded.into_batches(schema.clone())))
+    }
+
+    /// That of so many `rows`, which follow `earlier` ones.
+    pub fn origin(name: &str, earlier: u64, rows: usize) -> Origin {
+        Origin { name: name.to_owned(), unit: Unit::Row, positions: (earlier + 1..).take(rows).collect() }
+    }
+
+    fn rows(&self, batch: &RecordBatch, name: &str, earlier: u64) -> Result<Rows> {
+        let origin = Self::origin(name, earlier, batch.num_rows());
         let columns = self.columns.iter().zip(batch.schema_ref().fields()).zip(batch.columns());
         let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
         let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
-        Ok(Piece::Rows(Rows { layout: Layout::Columns, batch, origin }))
+        Ok(Rows { layout: Layout::Columns, batch, origin })
     }
 }
 
@@ -126,35 +159,46 @@ pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
 }
 
 pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emit) -> Result<()> {
-    let (pages, name) = (Pages::new(file), request.name);
+    let (pages, name) = (Pages::new(file.clone()), request.name);
     let damaged = |cause: &dyn Display| pages.failure().unwrap_or_else(|| damaged(name, cause));
     let reader = checked(|| open(&pages, request.projection)).map_err(|cause| damaged(&cause))?;
-    let schema = checked(|| reader.batches(Vec::new(), 1)).map_err(|cause| damaged(&cause))?.schema();
+    let schema = checked(|| reader.batches(&pages, Vec::new(), &reader.leaves, 1))
+        .map_err(|cause| damaged(&cause))?
+        .schema();
     let (groups, sizes) = (reader.metadata.metadata().row_groups(), reader.metadata.rows());
     let chosen = request.choose.map(|choose| choose(&reader.metadata));
     let is_chosen = |index: &usize| chosen.as_ref().is_none_or(|chosen| chosen.binary_search(index).is_ok());
     let chunks = (0..groups.len()).filter(is_chosen).flat_map(|index| chunks(&groups[index], &reader.leaves));
     pages.blocks().expect(chunks.collect());
-    let mut send = |Held { batches, earlier, .. }| {
+    let join = |Held { batches, earlier, .. }| {
         let batch = match &batches[..] {
             [only] => only.clone(),
             _ => arrow_select::concat::concat_batches(&schema, &batches).map_err(|cause| damaged(&cause))?,
         };
-        emit(reader.rows(&batch, name, earlier)?)
+        reader.rows(&batch, name, earlier)
     };
+    let mut passing = request.sink_encoding.and_then(|encoding| {
+        let batches = [&RecordBatch::new_empty(schema.clone()), &join(Held::default()).ok()?.batch];
+        Passing::new(&reader, file, encoding, batches)
+    });
     let (mut held, mut position) = (Held::default(), 0u64);
     for (index, (group, expected)) in groups.iter().zip(sizes).enumerate() {
         let start = position;
         if !is_chosen(&index) {
             position = position.saturating_add(expected);
             continue;
+        } else if let Some(encoded) = passing.as_mut().map_or(Ok(None), |own| own.take(index))? {
+            position += encoded.rows;
+            emit(Piece::Rows(join(std::mem::take(&mut held))?))?;
+            emit(Piece::Encoded(encoded))?;
+            continue;
         }
-        let batches =
-            checked(|| reader.batches(vec![index], batch_size::rows(&pages, group, &reader.leaves)?));
-        for batch in checked_batches(batches.map_err(|cause| damaged(&cause))?) {
-            let batch = batch.map_err(|cause| damaged(&cause))?;
+        // The sink takes them only if the file's first group is one.
+        passing = passing.filter(|_| index > 0);
+        for batch in reader.group(&pages, index, &schema, &damaged)? {
+            let batch = batch?;
             if !held.takes(&batch, position) {
-                send(std::mem::take(&mut held))?;
+                emit(Piece::Rows(join(std::mem::take(&mut held))?))?;
             }
             held.earlier = position - held.rows as u64;
             position += batch.num_rows() as u64;
@@ -165,7 +209,7 @@ pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emi
             return Err(damaged(&format!("a row group should have {expected} rows, and has {found}")));
         }
     }
-    send(held)
+    emit(Piece::Rows(join(held)?))
 }
 
 /// Small batches are joined, since each costs a sink about as much as a full one.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, RecordBatch};
 use arrow_schema::{Field, SchemaRef};
-use gristmill_connector_api::{Error, Result};
+use gristmill_connector_api::{Encoded, Error, Result};
 use gristmill_definitions::Properties;
 use gristmill_rows::{Column, ColumnError, Failures, InterimType, Storage, map_leaves};
 use parquet::basic::Compression;
@@ -14,11 +14,12 @@ use parquet::errors::ParquetError;
 use super::groups::Groups;
 use super::int96;
 use crate::compression::Output;
+use crate::format::misencoded;
 use crate::typed::{self, Rules, TypedFormat};
 use crate::write::unwritable;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Codec(Compression);
+pub(crate) struct Codec(pub Compression);
 
 impl Codec {
     pub fn from_settings(dataset: &Properties) -> Self {
@@ -63,6 +64,10 @@ impl TypedFormat for Codec {
 
     fn write(file: &mut Groups, batch: &RecordBatch) -> Result<()> {
         file.write(batch).map_err(failure)
+    }
+
+    fn write_encoded(file: &mut Groups, encoded: &Encoded) -> Result<()> {
+        file.append(encoded.content.downcast_ref().ok_or_else(misencoded)?).map_err(failure)
     }
 
     fn finish(mut file: Groups) -> Result<()> {

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, RecordBatch};
 use arrow_schema::{Field, Schema, SchemaRef};
-use gristmill_connector_api::{Error, Meter, Result};
+use gristmill_connector_api::{Encoded, Error, Meter, Result};
 use gristmill_rows::{Column, ColumnError, Failures, InterimType, RejectedRow, Rows, Storage, assemble};
 
 use super::decimals::Extent;
 use crate::Spool;
 use crate::compression::Output;
-use crate::format::{FormatWriter, WriteRequest};
+use crate::format::{FormatWriter, WriteRequest, misencoded};
 
 /// A format with its settings for writing.
 pub(crate) trait TypedFormat {
@@ -33,11 +33,15 @@ pub(crate) trait TypedFormat {
 
     fn write(file: &mut Self::File, batch: &RecordBatch) -> Result<()>;
 
+    fn write_encoded(_file: &mut Self::File, _encoded: &Encoded) -> Result<()> {
+        Err(misencoded())
+    }
+
     fn finish(file: Self::File) -> Result<()>;
 }
 
 /// For one column.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Rules {
     pub extent: Extent,
     pub allows_truncation: bool,
@@ -155,6 +159,10 @@ impl<F: TypedFormat> FormatWriter for Writer<F> {
         spool.push(rows)?;
         let (_, size) = self.held.insert((spool, size + rows.batch.get_array_memory_size()));
         if *size > LOOK_AHEAD { self.release() } else { Ok(()) }.map(|()| rejected)
+    }
+
+    fn write_encoded(&mut self, encoded: &Encoded) -> Result<()> {
+        F::write_encoded(&mut self.file.as_mut().ok_or_else(misencoded)?.0, encoded)
     }
 
     fn finish(mut self: Box<Self>) -> Result<()> {

@@ -4,6 +4,7 @@ use gristmill_expression::time::DateTime;
 
 use super::Rules;
 use crate::types::{Cell, Decimal, InterimType};
+use crate::values::Values;
 
 impl Rules {
     /// Whether [`read`] may stand in for [`convert`](Self::convert).
@@ -12,26 +13,33 @@ impl Rules {
     }
 }
 
-/// Compiles `$body` once for each type that [`read`] knows, so that its loop keeps only that type's steps.
-macro_rules! for_type {
-    ($kind:expr, |$to:ident| $body:expr, $otherwise:expr) => {
-        $crate::convert::usual::for_type!($kind, $to, $body, $otherwise, Int32 Int64 Double DateTime Boolean Decimal(digits))
-    };
-    ($kind:expr, $to:ident, $body:expr, $otherwise:expr, $($name:ident $(($field:ident))?)*) => {
-        match $kind {
-            $(InterimType::$name $(($field))? => {
-                let $to = InterimType::$name $(($field))?;
-                $body
-            })*
-            _ => $otherwise,
+/// Adds `texts` to `values`, up to the first with an unusual spelling. `None` is null.
+pub(crate) fn extend<'a>(values: &mut Values, texts: impl Iterator<Item = Option<&'a str>>) {
+    // Each arm is compiled apart, so that its loop keeps only that type's steps.
+    macro_rules! extend_with {
+        ($to:expr, $cell:pat => $value:expr) => {
+            values.extend_fixed(texts, |text| if let $cell = read(text, $to)? { Some($value) } else { None })
+        };
+    }
+    match values.kind() {
+        InterimType::Int32 => extend_with!(InterimType::Int32, Cell::Int32(own) => own),
+        InterimType::Int64 => extend_with!(InterimType::Int64, Cell::Int64(own) => own),
+        InterimType::Double => extend_with!(InterimType::Double, Cell::Double(own) => own),
+        InterimType::DateTime => extend_with!(InterimType::DateTime, Cell::DateTime(own) => own),
+        InterimType::Boolean => extend_with!(InterimType::Boolean, Cell::Boolean(own) => u8::from(own)),
+        InterimType::Decimal(digits @ Some(_)) => {
+            extend_with!(InterimType::Decimal(digits), Cell::Decimal(own) => own.unscaled)
         }
-    };
+        to => {
+            let mut cells = texts.map_while(|text| text.map_or(Some(Cell::Null), |text| read(text, to)));
+            cells.try_for_each(|cell| values.push(cell)).ok();
+        }
+    }
 }
-pub(crate) use for_type;
 
 /// What [`Rules::convert`] gives without a remark, or `None` where that must be asked.
 #[inline(always)]
-pub(crate) fn read(text: &str, to: InterimType) -> Option<Cell<'static>> {
+fn read(text: &str, to: InterimType) -> Option<Cell<'static>> {
     match to {
         InterimType::Int32 => text.parse().ok().map(Cell::Int32),
         InterimType::Int64 => text.parse().ok().map(Cell::Int64),
@@ -45,11 +53,18 @@ pub(crate) fn read(text: &str, to: InterimType) -> Option<Cell<'static>> {
             _ => None,
         },
         InterimType::DateTime => DateTime::parse_sortable(text).map(|time| Cell::DateTime(time.ticks())),
-        InterimType::Boolean => match text {
-            "true" | "True" | "1" => Some(Cell::Boolean(true)),
-            "false" | "False" | "0" => Some(Cell::Boolean(false)),
-            _ => None,
-        },
+        // Which of them comes next cannot be predicted, so no branch asks.
+        InterimType::Boolean => {
+            let word = match *text.as_bytes() {
+                [digit] => return matches!(digit, b'0' | b'1').then_some(Cell::Boolean(digit == b'1')),
+                [first, a, b, c, ..] => {
+                    [first | 0x20, a, b, c, *text.as_bytes().last()?, text.len().min(6) as u8]
+                }
+                _ => return None,
+            };
+            let [is_true, is_false] = [b"truee\x04", b"false\x05"].map(|known| word == *known);
+            (is_true | is_false).then_some(Cell::Boolean(is_true))
+        }
         _ => None,
     }
 }
@@ -83,7 +98,7 @@ mod tests {
     use crate::convert::{Remarks, Scratch};
     use crate::types::Digits;
 
-    const TEXTS: &str = r"[-+]?[0-9]{0,12}\.?[0-9]{0,9}|-?[01.]{0,4}|[tT]rue|[fF]alse|(0000|0001|9999|20[02][0-4])-[01][0-3]-[0-3][019][ T][0-2][0-4]:[056]0:[056][09](\.[0-9]{0,8})?Z?";
+    const TEXTS: &str = r"[-+]?[0-9]{0,12}\.?[0-9]{0,9}|-?[01.]{0,4}|[tT]ruee?|[fF]alse?e?|(0000|0001|9999|20[02][0-4])-[01][0-3]-[0-3][019][ T][0-2][0-4]:[056]0:[056][09](\.[0-9]{0,8})?Z?";
 
     #[test]
     fn the_usual_spellings_are_known() {

@@ -20,7 +20,7 @@ use crate::rows_builder::RowsBuilder;
 use crate::types::{Cell, InterimType};
 
 /// A collection or sparse records can make many cells from a small batch, so output is cut at these.
-const CELLS_PER_BATCH: usize = 1 << 18;
+pub(super) const CELLS_PER_BATCH: usize = 1 << 18;
 const BYTES_PER_BATCH: usize = 4 << 20;
 
 impl Rows {

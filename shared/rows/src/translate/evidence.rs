@@ -94,7 +94,9 @@ impl Evidence {
         let key = folded(name);
         let before = self.state().columns.get(&key).map(|known| known.spelling).unwrap_or_default();
         let bytes = array.as_string_opt::<i32>().map(|texts| texts.value_data());
-        let has = |marks: &[u8]| bytes.is_none_or(|bytes| marks.iter().any(|mark| bytes.contains(mark)));
+        let has = |marks: &[u8]| {
+            bytes.is_none_or(|bytes| marks.iter().any(|&mark| memchr::memchr(mark, bytes).is_some()))
+        };
         let texts = || {
             (0..array.len())
                 .filter_map(|row| if let Cell::String(text) = column.cell(row) { Some(text) } else { None })

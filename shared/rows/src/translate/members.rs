@@ -1,123 +1,190 @@
-//! Flattens records a column at a time, where each mapping takes a member of the record itself.
+//! Flattens records a column at a time, where each mapping's path is made of names and indexes.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
+use std::sync::Arc;
+
+use arrow_array::ArrayRef;
+use arrow_array::builder::StringBuilder;
 
 use super::columns::Built;
-use super::documents::{number_cell, value_cell};
-use super::path::Path;
-use super::{Mapping, Selector, Translator};
-use crate::batch::{Layout, Rows, assemble};
+use super::documents::{CELLS_PER_BATCH, number_cell, value_cell};
+use super::path::{Path, Step};
+use super::{Dialect, Mapping, Selector, Translator};
+use crate::batch::{Layout, Origin, Rows, assemble};
 use crate::column::Column;
 use crate::column_builder::ColumnBuilder;
 use crate::convert::usual;
 use crate::field::ColumnError;
-use crate::object::Walker;
+use crate::object::{Walk, Walker};
 use crate::projection::folded;
 use crate::types::{Cell, InterimType};
 use crate::values::Values;
 
-pub(super) struct Members<'a> {
+/// The places in a record that a translator's mappings take.
+pub struct Members<'a> {
     translator: &'a Translator,
-    names: Vec<&'a str>,
-    positions: HashMap<&'a str, usize>,
-    folds: HashSet<String>,
+    /// The record itself is the first, and each comes before those within it.
+    places: Vec<Place>,
+    /// The place of each mapping.
+    sources: Vec<usize>,
     /// Whether no name is another's in another letter case, or can also be read as a longer path.
     are_simple: bool,
+}
+
+/// Where a path ends or runs through. It has the positions of the places directly within it.
+#[derive(Default)]
+struct Place {
+    members: HashMap<String, usize>,
+    folds: HashSet<String>,
+    items: Vec<(usize, usize)>,
 }
 
 /// What a member's name is to the mappings.
 #[derive(Clone, Copy, Default)]
 enum NameMatch {
-    Mapped(usize),
+    /// Nothing within it is taken apart.
+    Leaf(usize),
+    Branch(usize),
     InAnotherCase,
     #[default]
     Unmapped,
 }
 
+/// Gathers what the mappings take from one record after another.
+pub struct Picker<'a> {
+    members: &'a Members<'a>,
+    /// One for each place.
+    walkers: Vec<Walker<NameMatch>>,
+    /// For each record, the text at each place. It is empty where the record has none.
+    texts: Vec<&'a str>,
+    is_plain: bool,
+}
+
+/// What has been found in one record.
+struct Found<'a, 'row> {
+    texts: &'row mut [&'a str],
+    /// Whether a place without a text is sure to give null.
+    may_lack: bool,
+}
+
 impl<'a> Members<'a> {
-    /// `None` unless each mapping takes another member of the record itself.
+    /// `None` if a mapping needs its records parsed whole.
     pub fn of(translator: &'a Translator) -> Option<Self> {
-        let name = |mapping: &'a Mapping| match &mapping.from {
-            Selector::Name(name) => Some(name.as_str()),
-            Selector::Path(path) => path.single_name(),
-            _ => None,
-        };
-        let names: Vec<_> = translator.mappings.iter().map(name).collect::<Option<_>>()?;
-        let positions: HashMap<_, _> = names.iter().copied().zip(0..).collect();
-        let folds: HashSet<_> = names.iter().copied().map(folded).collect();
-        let is_one_step =
-            |name: &&str| Path::of_steps(name).is_none_or(|path| path.single_name() == Some(name));
-        let are_simple = folds.len() == names.len() && names.iter().all(is_one_step);
         let is_all = translator.collection.is_none() && translator.added.is_empty();
-        (is_all && !names.is_empty() && positions.len() == names.len()).then_some(Self {
-            translator,
-            names,
-            positions,
-            folds,
-            are_simple,
-        })
+        if !is_all || !translator.has_mapping() || !translator.flattens() {
+            return None;
+        }
+        // The others leave steps out.
+        let nests_plainly = matches!(translator.dialect, Dialect::Json | Dialect::TimesAsText);
+        let mut members =
+            Self { translator, places: vec![Place::default()], sources: Vec::new(), are_simple: true };
+        for mapping in &translator.mappings {
+            let source = match &mapping.from {
+                Selector::Name(name) => {
+                    members.are_simple &=
+                        Path::of_steps(name).is_none_or(|path| path.single_name() == Some(name));
+                    members.step(0, &Step::Name(name.clone()))
+                }
+                Selector::Path(path) if path.single_name().is_some() || nests_plainly => {
+                    path.steps.iter().fold(0, |place, step| members.step(place, step))
+                }
+                _ => return None,
+            };
+            members.sources.push(Some(source).filter(|&place| place > 0)?);
+        }
+        members.are_simple &= members.places.iter().all(|place| place.folds.len() == place.members.len());
+        Some(members)
+    }
+
+    /// The place to which `step` leads, which is added if it is new.
+    fn step(&mut self, from: usize, step: &Step) -> usize {
+        let (new, from) = (self.places.len(), &mut self.places[from]);
+        let to = match step {
+            Step::Name(name) => {
+                from.folds.insert(folded(name));
+                *from.members.entry(name.clone()).or_insert(new)
+            }
+            Step::Index(index) => from.item(*index).unwrap_or_else(|| {
+                from.items.push((*index, new));
+                new
+            }),
+        };
+        self.places.resize_with(new.max(to + 1), Place::default);
+        to
+    }
+
+    pub fn picker(&'a self) -> Picker<'a> {
+        let walkers = self.places.iter().map(|_| Walker::default()).collect();
+        Picker { members: self, walkers, texts: Vec::new(), is_plain: true }
     }
 
     /// A column for each mapping, and in `found` those that had a source. `None` if one of the
     /// records must be parsed whole.
-    pub fn flatten(
+    pub(super) fn flatten(
         &self,
         rows: &Rows,
         range: Range<usize>,
         found: &mut [bool],
     ) -> Result<Option<Rows>, ColumnError> {
-        let (documents, width) = (Column::of(&rows.batch)?, self.names.len());
-        let mut texts = vec![""; range.len() * width];
-        let (mut walker, mut is_plain) = (Walker::default(), true);
-        for (row, picked) in range.clone().zip(texts.chunks_exact_mut(width)) {
-            let Some(Cell::Json(record)) = documents.first().map(|column| column.cell(row)) else {
-                return Ok(None);
-            };
-            let Some(plain) = self.pick(&mut walker, record, picked) else { return Ok(None) };
-            is_plain &= plain;
+        let (documents, mut picker) = (Column::of(&rows.batch)?, self.picker());
+        for row in range.clone() {
+            match documents.first().map(|column| column.cell(row)) {
+                Some(Cell::Json(record)) if picker.push(&mut Walk::of(record), 0).is_some() => {}
+                _ => return Ok(None),
+            }
         }
-        let mut columns = Vec::new();
-        for (index, mapping) in self.translator.mappings.iter().enumerate() {
-            let texts = texts.chunks_exact(width).map(|picked| picked[index]);
-            found[index] |= texts.clone().any(|json| !json.is_empty());
-            let first =
-                self.translator.steps(mapping).into_iter().find_map(|step| Some((step.kind?, step.rules)));
-            let typed = first
-                .filter(|(to, rules)| rules.reads_usually(*to))
-                .and_then(|(to, _)| Some((to.field(&mapping.name), converted(texts.clone(), to)?.finish())));
-            columns.push(typed.map_or_else(|| self.inferred(texts, mapping, is_plain), Ok)?);
-        }
-        let origin = rows.slice(range.start, range.len()).origin;
-        Ok(Some(Rows { layout: Layout::Columns, batch: assemble(columns, range.len())?, origin }))
+        found.iter_mut().zip(picker.found()).for_each(|(earlier, now)| *earlier |= now);
+        picker.take(rows.slice(range.start, range.len()).origin).map(Some)
     }
 
-    fn match_name(&self, name: &str) -> NameMatch {
-        match self.positions.get(name) {
-            Some(&position) => NameMatch::Mapped(position),
-            None if self.folds.contains(&folded(name)) => NameMatch::InAnotherCase,
+    fn match_name(&self, within: usize, name: &str) -> NameMatch {
+        let Place { members, folds, .. } = &self.places[within];
+        match members.get(name).map(|&place| (place, &self.places[place])) {
+            Some((place, own)) if own.members.is_empty() && own.items.is_empty() => NameMatch::Leaf(place),
+            Some((place, _)) => NameMatch::Branch(place),
+            None if folds.contains(&folded(name)) => NameMatch::InAnotherCase,
             None => NameMatch::Unmapped,
         }
     }
 
-    /// Sets the text of each member that `record` has, and tells whether the record is plain. `None`
-    /// if that may not be the whole truth.
+    /// Notes the value at `start` as that of `place`, with those within it, and gives its end. The `walkers`
+    /// start with the place's own.
     fn pick<'b>(
         &self,
-        walker: &mut Walker<NameMatch>,
-        record: &'b str,
-        picked: &mut [&'b str],
-    ) -> Option<bool> {
-        let (mut may_lack, mut repeats) = (self.are_simple, false);
-        let keep = |matched, value| match matched {
-            NameMatch::Mapped(position) => {
-                repeats |= !std::mem::replace(&mut picked[position], value).is_empty()
-            }
-            NameMatch::InAnotherCase => may_lack = false,
-            NameMatch::Unmapped => {}
+        place: usize,
+        walkers: &mut [Walker<NameMatch>],
+        walk: &mut Walk<'b>,
+        start: usize,
+        found: &mut Found<'b, '_>,
+    ) -> Option<usize> {
+        let ((walker, later), own) = (walkers.split_first_mut()?, &self.places[place]);
+        let mut within = |inner: usize, walk: &mut Walk<'b>, start, found: &mut Found<'b, '_>| {
+            self.pick(inner, &mut later[inner - place - 1..], walk, start, found)
         };
-        let is_plain = walker.walk(record, |name| self.match_name(name), keep)?.is_plain;
-        (!repeats && (may_lack || !picked.contains(&""))).then_some(is_plain)
+        let end = match walk.text.as_bytes().get(start)? {
+            b'{' if !own.members.is_empty() => {
+                let named = |name: &str| self.match_name(place, name);
+                walker.object(walk, start, named, |walk, matched, start| {
+                    if let NameMatch::Branch(inner) = matched {
+                        return within(inner, walk, start, found);
+                    }
+                    let end = walk.value(start)?;
+                    match matched {
+                        NameMatch::Leaf(inner) => found.note(inner, walk.text.get(start..end)?)?,
+                        NameMatch::InAnotherCase => found.may_lack = false,
+                        NameMatch::Branch(_) | NameMatch::Unmapped => {}
+                    }
+                    Some(end)
+                })
+            }
+            b'[' if !own.items.is_empty() => walk.array(start, |walk, index, start| match own.item(index) {
+                Some(inner) => within(inner, walk, start, found),
+                None => walk.value(start),
+            }),
+            _ => walk.value(start),
+        }?;
+        found.note(place, walk.text.get(start..end)?).map(|()| end)
     }
 
     fn inferred<'b>(
@@ -149,22 +216,92 @@ impl<'a> Members<'a> {
     }
 }
 
+impl Place {
+    fn item(&self, index: usize) -> Option<usize> {
+        self.items.iter().find(|(own, _)| *own == index).map(|(_, place)| *place)
+    }
+}
+
+impl<'a> Found<'a, '_> {
+    /// `None` if the record has the place twice.
+    #[inline(always)]
+    fn note(&mut self, place: usize, text: &'a str) -> Option<()> {
+        std::mem::replace(&mut self.texts[place], text).is_empty().then_some(())
+    }
+}
+
+impl<'a> Picker<'a> {
+    /// Adds the object at `start`, and gives its end. `None` if it is not sound, or must be parsed whole.
+    #[inline]
+    pub fn push(&mut self, walk: &mut Walk<'a>, start: usize) -> Option<usize> {
+        let (members, earlier) = (self.members, self.texts.len());
+        walk.text.as_bytes().get(start).filter(|&&first| first == b'{')?;
+        self.texts.resize(earlier + members.places.len(), "");
+        let mut found = Found { texts: &mut self.texts[earlier..], may_lack: members.are_simple };
+        let end = members.pick(0, &mut self.walkers, walk, start, &mut found);
+        let end = end.filter(|_| found.may_lack || !found.texts.contains(&""));
+        if end.is_none() {
+            self.texts.truncate(earlier);
+        }
+        self.is_plain &= walk.is_plain;
+        end
+    }
+
+    pub fn reserve(&mut self, records: usize) {
+        self.texts.reserve((records * self.members.places.len()).min(CELLS_PER_BATCH));
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.texts.len() >= CELLS_PER_BATCH
+    }
+
+    fn texts_at(&self, place: usize) -> impl ExactSizeIterator<Item = &'a str> + Clone {
+        self.texts.chunks_exact(self.members.places.len()).map(move |record| record[place])
+    }
+
+    /// For each mapping, whether a record has had its source.
+    pub fn found(&self) -> impl Iterator<Item = bool> {
+        self.members.sources.iter().map(|&place| self.texts_at(place).any(|json| !json.is_empty()))
+    }
+
+    /// The records so far, as [`Translator::flatten`] gives them. The `origin` has a position for each.
+    pub fn take(&mut self, origin: Origin) -> Result<Rows, ColumnError> {
+        let (members @ Members { translator, sources, .. }, mut columns) = (self.members, Vec::new());
+        for (mapping, &place) in translator.mappings.iter().zip(sources) {
+            let texts = self.texts_at(place);
+            let first = translator.steps(mapping).into_iter().find_map(|step| Some((step.kind?, step.rules)));
+            let typed = first.filter(|(to, rules)| rules.reads_usually(*to)).and_then(|(to, _)| {
+                Some((to.field(&mapping.name), converted(texts.clone(), to, self.is_plain)?))
+            });
+            columns.push(typed.map_or_else(|| members.inferred(texts, mapping, self.is_plain), Ok)?);
+        }
+        self.texts.clear();
+        self.is_plain = true;
+        Ok(Rows { layout: Layout::Columns, batch: assemble(columns, origin.positions.len())?, origin })
+    }
+}
+
 /// The values as `to`, if each has that type's usual spelling.
-fn converted<'a>(texts: impl ExactSizeIterator<Item = &'a str>, to: InterimType) -> Option<Values> {
-    usual::for_type!(
-        to,
-        |to| {
-            let mut values = Values::new(to, texts.len());
-            for json in texts {
-                let cell = match json.as_bytes() {
-                    b"" | b"null" => Cell::Null,
-                    [b'"', text @ .., b'"'] => usual::read(&json[1..=text.len()], to)?,
-                    _ => usual::read(json, to)?,
-                };
-                values.push(cell).ok()?;
-            }
-            Some(values)
-        },
-        None
-    )
+fn converted<'a>(
+    texts: impl ExactSizeIterator<Item = &'a str> + Clone,
+    to: InterimType,
+    is_plain: bool,
+) -> Option<ArrayRef> {
+    let count = texts.len();
+    let inner = texts.clone().map(|json| match json.as_bytes() {
+        [b'"', text @ .., b'"'] => Some(&json[1..=text.len()]),
+        [] | [b'n', ..] => None,
+        _ => Some(json),
+    });
+    if to != InterimType::String {
+        let mut values = Values::new(to, count);
+        usual::extend(&mut values, inner);
+        return (values.len() == count).then(|| values.finish());
+    }
+    let mut strings = StringBuilder::with_capacity(count, texts.clone().map(str::len).sum());
+    for (json, text) in texts.zip(inner) {
+        let is_as_it_stands = |text: &str| text.len() < json.len() && (is_plain || !text.contains('\\'));
+        text.is_none_or(is_as_it_stands).then(|| strings.append_option(text))?;
+    }
+    Some(Arc::new(strings.finish()))
 }

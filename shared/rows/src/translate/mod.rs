@@ -24,6 +24,7 @@ pub use conversion::Conversion;
 pub use description::TRANSLATOR_SETTINGS;
 pub use dialect::Dialect;
 use evidence::{Evidence, Purpose};
+pub use members::{Members, Picker};
 pub use path::Path as JsonPath;
 use path::Path;
 pub(crate) use retyping::Retyping;
@@ -194,6 +195,12 @@ impl Translator {
 
     pub fn has_mapping(&self) -> bool {
         !self.mappings.is_empty()
+    }
+
+    /// Whether columns go to the sink as the source gives them.
+    pub fn changes_nothing(&self) -> bool {
+        let is_reshaped = self.has_mapping() || !self.added.is_empty() || !self.sink_structure.is_empty();
+        self.source.layout == Layout::Columns && !is_reshaped && !self.sink_is_text
     }
 
     fn flattens(&self) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use arrow_array::cast::AsArray;
-use arrow_array::{Array, BooleanArray, StringArray};
+use arrow_array::{Array, BooleanArray};
 
 use super::columns::Built;
 use super::{MappingError, Typing};
@@ -63,11 +63,14 @@ impl<'a> Retyping<'a> {
         let column = Column::new(&field, &array)?;
         let mut values = Values::new(to, array.len());
         let (mut scratch, mut remarks) = (Scratch::default(), Remarks::default());
-        let texts =
-            array.as_string_opt().filter(|_| column.kind() == InterimType::String && rules.reads_usually(to));
+        let texts = array
+            .as_string_opt::<i32>()
+            .filter(|_| column.kind() == InterimType::String && rules.reads_usually(to));
         while values.len() < array.len() {
             if let Some(texts) = texts {
-                push_usual(texts, &mut values)?;
+                let rest =
+                    (values.len()..texts.len()).map(|row| texts.is_valid(row).then(|| texts.value(row)));
+                usual::extend(&mut values, rest);
             }
             let row = values.len();
             if row == array.len() {
@@ -152,21 +155,4 @@ impl<'a> Retyping<'a> {
         }
         Ok(Rows { layout: rows.layout, batch, origin })
     }
-}
-
-/// Converts the texts that `values` lacks, up to the first with an unusual spelling.
-fn push_usual(texts: &StringArray, values: &mut Values) -> Result<(), ColumnError> {
-    usual::for_type!(
-        values.kind(),
-        |to| {
-            for row in values.len()..texts.len() {
-                let Some(cell) = usual::read(texts.value(row), to).filter(|_| texts.is_valid(row)) else {
-                    break;
-                };
-                values.push(cell)?;
-            }
-        },
-        {}
-    );
-    Ok(())
 }

@@ -189,16 +189,19 @@ proptest::proptest! {
     #[test]
     fn picking_members_equals_parsing_records(
         members in proptest::collection::vec(
-            ("[abAB]|other", r#"null|0|1|-0|1\.0|"1"|"2024-02-29 01:02:03"|true|false|-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?(e-?[1-9])?|"(x|é|\\n|\\"){0,3}"|\[1,"a"\]|\{"a":1\}"#),
+            ("[abAB]|other", r#"null|0|1|-0|1\.0|"1"|"2024-02-29 01:02:03"|true|false|-?(0|[1-9][0-9]{0,20})(\.[0-9]{1,20})?(e-?[1-9])?|"(x|é|\\n|\\"){0,3}"|\[(1,"a"|\{"[aAc]":2\}|)\]|\{("[aA]":(1|null|\[3\]|\{"c":"4"\}))?\}"#),
             0..8,
         ),
         kind in "Double|Int32|Int64|Decimal|Boolean|DateTime|String",
+        paths in [r"\$\.[ab](\.[aAc]|\[[01]\]){0,2}"; 2],
     ) {
         let members: Vec<_> = members.iter().map(|(name, value)| format!("\"{name}\":{value}")).collect();
         let records: Value = serde_json::from_str(&format!("[{{{}}}]", members.join(","))).unwrap();
         let translator = json!({"mappings": [
             {"source": {"path": "$.a"}, "sink": {"name": "a"}},
             {"source": {"name": "b"}, "sink": {"name": "b", "type": kind}},
+            {"source": {"path": paths[0]}, "sink": {"name": "c"}},
+            {"source": {"path": paths[1]}, "sink": {"name": "d", "type": kind}},
         ]});
         let whole = json!({"translator": translator, "additionalColumns": [{"name": "unused", "value": "1"}]});
         let picked = translate(DOCUMENTS, json!({"translator": translator}), records.clone());

@@ -1,0 +1,36 @@
+//! Shares the cores among the large files in hand. Each core that a file uses takes memory, which would otherwise
+//! grow with the files times the cores.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// With more, one copy would take over 256 MiB.
+const MOST: usize = 12;
+
+/// For one kind of work. It counts its claims.
+pub(crate) struct Cores(AtomicUsize);
+
+pub(crate) struct Claim(&'static Cores);
+
+impl Cores {
+    pub const fn new() -> Self {
+        Self(AtomicUsize::new(0))
+    }
+
+    pub fn claim(&'static self) -> Claim {
+        self.0.fetch_add(1, Relaxed);
+        Claim(self)
+    }
+}
+
+impl Claim {
+    /// Its share at present, which may be none.
+    pub fn cores(&self) -> usize {
+        rayon::current_num_threads().min(MOST) / self.0.0.load(Relaxed).max(1)
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        self.0.0.fetch_sub(1, Relaxed);
+    }
+}
