@@ -60,9 +60,9 @@ fn beside_peers(factory: &Factory, job: &str, title: &str, rounds: usize) -> boo
         race(rounds, [own, duckdb], |_| assert_eq!(take_output(factory), expected, "{title}"));
     let [of_duckdb, of_spark] = [duckdb.seconds, spark].map(|seconds| seconds / own.seconds);
     let line = format!(
-        "{title}: {own} | DuckDB {duckdb} | Spark {spark:.1} s | {of_duckdb:.2} times DuckDB's speed (target 0.8), {of_spark:.1} times Spark's (target 5)"
+        "{title}: {own} | DuckDB {duckdb} | Spark {spark:.1} s | {of_duckdb:.2} times DuckDB's speed (target 1), {of_spark:.1} times Spark's (target 5)"
     );
-    report(of_duckdb >= 0.8 && of_spark >= 5.0, line)
+    report(of_duckdb >= 1.0 && of_spark >= 5.0, line)
 }
 
 fn queries(scale: &str, rounds: usize) -> bool {

@@ -8,30 +8,30 @@ use gristmill_tests::{Factory, python};
 use serde_json::json;
 
 use crate::files::{Job, ROWS};
-use crate::measure::{MOST_MIB, Measured, measure, report};
+use crate::measure::{MOST_MIB, Measured, measure, report, with_variables};
 use crate::objects::Migration;
 use crate::{postgres, table};
 
 /// A larger job no longer fits the processor's caches, or the disk's.
 const MOST_GROWTH: f64 = 13.0;
 
-/// What the allocator holds at the peak differs by this much between runs.
 const MOST_MEMORY_GROWTH: f64 = 1.2;
 
-/// The smaller job runs three times, since a longer run has more chances of a high peak. The larger runs
-/// again after one: growth repeats, and the allocator's passing peaks do not.
+/// The allocator keeps what is freed, in regions of 32 MiB. Each thread looks for room in another one first, so a job
+/// that once needs a further region soon touches all of it. Whether it does is a matter of timing. With this it keeps nothing.
+const KEEPS_NOTHING: &[(&str, &str)] = &[("MIMALLOC_PURGE_DELAY", "0")];
+
+/// The smaller job runs once as a user's would. Growth is measured without what the allocator keeps.
 pub fn tenfold(what: &str, size: usize, job: impl Fn(usize) -> Measured) -> bool {
-    let mut rounds = [size; 3].map(&job);
-    rounds.sort_by(|left, right| left.seconds.total_cmp(&right.seconds));
-    let small = Measured { mib: rounds.iter().map(|round| round.mib).fold(0.0, f64::max), ..rounds[1] };
-    let first = job(size * 10);
-    let again = (first.mib > small.mib * MOST_MEMORY_GROWTH).then(|| job(size * 10));
-    let (large, before) = again.map_or((first, String::new()), |again| (again, format!(", after {first}")));
-    let (time, memory) = (large.seconds / small.seconds, large.mib / small.mib);
+    let usual = job(size);
+    let [one, other, large] = with_variables(KEEPS_NOTHING, || [size, size, size * 10].map(&job));
+    let (seconds, mib) = (f64::midpoint(one.seconds, other.seconds), one.mib.max(other.mib));
+    let (time, memory) = (large.seconds / seconds, large.mib / mib);
     let line = format!(
-        "{what}, {size} and ten times that: {small} | {large}{before} | {time:.1} times the time (target about 10), {memory:.2} times the memory (target about 1)"
+        "{what}, {size}: {usual} | in use, at that size and ten times: {seconds:.1} s, {mib:.0} MiB | {large} | {time:.1} times the time (target about 10), {memory:.2} times the memory (target about 1)"
     );
-    report(time <= MOST_GROWTH && memory <= MOST_MEMORY_GROWTH && large.mib.max(first.mib) <= MOST_MIB, line)
+    let peak = usual.mib + (large.mib - mib).max(0.0);
+    report(time <= MOST_GROWTH && memory <= MOST_MEMORY_GROWTH && peak <= MOST_MIB, line)
 }
 
 /// For a job whose input is slow to make.
@@ -51,8 +51,7 @@ pub fn there_and_back(store: &str, size: usize, job: impl Fn(usize) -> [Measured
         reads.borrow_mut().insert(0, read);
         written
     });
-    // Only a second try at the larger size can find none.
-    let read = |rows| reads.borrow_mut().pop().unwrap_or_else(|| job(rows)[1]);
+    let read = |_| reads.borrow_mut().pop().unwrap();
     tenfold(&format!("rows from {store}"), size, read) && writes
 }
 

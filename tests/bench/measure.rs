@@ -1,5 +1,7 @@
 //! Times whole processes, in turn.
 
+use std::cell::Cell;
+
 use gristmill_tests::server::tool;
 use gristmill_tests::{Factory, Process, command, python};
 use serde_json::Value;
@@ -51,9 +53,29 @@ pub fn peer(arguments: &[&str]) -> Vec<String> {
     [python.to_str().unwrap(), script].iter().chain(arguments).map(|text| (*text).to_owned()).collect()
 }
 
+thread_local! {
+    static VARIABLES: Cell<&'static [(&'static str, &'static str)]> = const { Cell::new(&[]) };
+}
+
+/// Each command that `job` measures gets these variables.
+pub fn with_variables<T>(variables: &'static [(&'static str, &'static str)], job: impl FnOnce() -> T) -> T {
+    let before = VARIABLES.replace(variables);
+    (job(), VARIABLES.set(before)).0
+}
+
+fn observe(script: &str, command: &[String]) -> Value {
+    let command: Vec<_> = command.iter().map(String::as_str).collect();
+    python::client_with(VARIABLES.get(), script, &command, &Value::Null)
+}
+
+/// The shares of a run's CPU time that its busiest thread outside the pool takes, and all those together.
+pub fn serial_shares(factory: &Factory) -> [f64; 2] {
+    let shares = observe("serial_share", &ours(factory));
+    ["busiest", "all"].map(|key| shares[key].as_f64().unwrap())
+}
+
 pub fn once(command: &[String]) -> Measured {
-    let result =
-        python::client("measure", &command.iter().map(String::as_str).collect::<Vec<_>>(), &Value::Null);
+    let result = observe("measure", command);
     let [seconds, cpu, mib] = ["seconds", "cpu", "mib"].map(|key| result[key].as_f64().unwrap());
     Measured { seconds, cpu, mib }
 }

@@ -31,6 +31,46 @@ def duckdb(source: str, target: str) -> None:
     database.execute(f"copy (from {read}) to '{target}'", {"source": source})
 
 
+def duckdb_nested(source: str, target: str) -> None:
+    import duckdb
+
+    columns = {
+        "id": "BIGINT",
+        "customer": "STRUCT(id INTEGER, address STRUCT(region VARCHAR))",
+        "payment": "STRUCT(amount DECIMAL(12,2), ratio DOUBLE, paid BOOLEAN)",
+        "placed": "TIMESTAMP",
+        "notes": "VARCHAR[]",
+    }
+    rows = f"""select id, customer.id as customer, payment.amount, payment.ratio, placed,
+        payment.paid, customer.address.region, notes[1] as note
+        from read_json($source, format = 'newline_delimited', columns = {columns})"""
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
+    database.execute(f"copy ({rows}) to '{target}'", {"source": source})
+
+
+def polars_nested(source: str, target: str) -> None:
+    import polars as pl
+
+    schema: Any = {
+        "id": pl.Int64,
+        "customer": pl.Struct({"id": pl.Int32, "address": pl.Struct({"region": pl.String})}),
+        "payment": pl.Struct({"amount": pl.Float64, "ratio": pl.Float64, "paid": pl.Boolean}),
+        "placed": pl.Datetime("us"),
+        "notes": pl.List(pl.String),
+    }
+    customer, payment = pl.col("customer").struct, pl.col("payment").struct
+    pl.scan_ndjson(source, schema=schema).select(
+        "id",
+        customer["id"].alias("customer"),
+        payment["amount"].cast(pl.Decimal(12, 2)),
+        payment["ratio"],
+        "placed",
+        payment["paid"],
+        customer["address"].struct["region"],
+        pl.col("notes").list.first().alias("note"),
+    ).sink_parquet(target, compression="snappy")
+
+
 def tables_of(query: str, folder: str) -> list[Path]:
     """The folder's files that the query names."""
     words = Path(query).read_text().replace(",", " ").split()
@@ -82,8 +122,10 @@ def polars(source: str, target: str) -> None:
         pl.String,
     ]
     schema = dict(zip(TYPES, kinds, strict=True))
-    if source.endswith(".parquet"):
+    if target.endswith(".csv"):
         pl.scan_parquet(source).sink_csv(target)
+    elif source.endswith(".parquet"):
+        pl.scan_parquet(source).sink_parquet(target, compression="snappy")
     elif source.endswith(".csv"):
         pl.scan_csv(source, schema=schema).sink_parquet(target, compression="snappy")
     else:

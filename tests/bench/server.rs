@@ -58,7 +58,15 @@ pub fn a_thousand_runs_at_once() -> bool {
     let cluster = Cluster::of(&[]).on(&state.url()).with("GRISTMILL_LOG", "warn");
     let cluster = cluster.with_roles(&["control-plane", "source-reader", "sink-writer", "lookup"]);
     cluster.await_nodes(3);
-    thousand_runs(&cluster, &state)
+    let seconds = thousand_runs(&cluster, &state);
+    let [plane, reader, writer, lookup] = ["control-plane", "source-reader", "sink-writer", "lookup"]
+        .map(|role| Usage::of(cluster.process(role)).cpu);
+    // A third of what 0.1.0 took on two cores.
+    let line = format!(
+        "that is {:.0} runs a second (target 290); a run costs the control plane {plane:.1} CPU-ms, the reader {reader:.1}, the writer {writer:.1} and the lookup {lookup:.1}",
+        1000.0 / seconds
+    );
+    report(1000.0 / seconds >= 290.0, line)
 }
 
 /// What workers and runs cost a control plane and its state, for the page on sizing.
@@ -88,7 +96,7 @@ pub fn a_hundred_workers() -> bool {
     let commits = || state.value("select txid_current()").parse::<f64>().unwrap();
     let of_workers = || roles.iter().map(|role| usage(&cluster, role).cpu).sum::<f64>();
     let (bytes, transactions, worked) = (stored(), commits(), of_workers());
-    let is_met = thousand_runs(&cluster, &state);
+    thousand_runs(&cluster, &state);
     let after = usage(&cluster, "control-plane");
     println!(
         "       a run costs the control plane {:.1} CPU-ms, the workers {:.1}, and the state {:.1} commits and {:.1} kB; the control plane's peak is {:.0} MiB",
@@ -98,10 +106,11 @@ pub fn a_hundred_workers() -> bool {
         (stored() - bytes) / 1e6,
         after.mib
     );
-    is_met
+    true
 }
 
-fn thousand_runs(cluster: &Cluster, state: &Database) -> bool {
+/// How many seconds they take.
+fn thousand_runs(cluster: &Cluster, state: &Database) -> f64 {
     let factory = Factory::default();
     factory.put("in.csv", "a\n1\n").files("In", "DelimitedText", "in.csv", json!({}));
     factory.files("Out", "Parquet", "out/@{pipeline().RunId}.parquet", json!({}));
@@ -119,10 +128,11 @@ fn thousand_runs(cluster: &Cluster, state: &Database) -> bool {
     );
     let [succeeded, seconds, p50, p99] = [0, 1, 2, 3].map(|column| figures[0][column].as_str().unwrap());
     let rows = python::sql(&format!("select count(*) from '{}*.parquet'", factory.local("out/").display()));
-    let line = format!(
-        "1,000 runs at once: {succeeded} succeeded in {seconds} s; a run queued {p50} ms at p50, {p99} ms at p99"
+    assert_eq!([succeeded, rows["rows"][0][0].as_str().unwrap()], ["1000"; 2]);
+    println!(
+        "       1,000 runs at once succeeded in {seconds} s; a run queued {p50} ms at p50, {p99} ms at p99"
     );
-    report(succeeded == "1000" && rows["rows"][0][0] == "1000", line)
+    seconds.parse().unwrap()
 }
 
 /// The slowest of the lists that the monitor and the REST API ask for, on either store.

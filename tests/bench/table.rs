@@ -60,10 +60,10 @@ pub fn beside_the_sdk() -> bool {
         python::client("table", &["drop", &table], &json!(null));
     });
     let line = format!(
-        "csv to Table: {own} | Microsoft's SDK {sdk} | 1/{:.0} of its CPU (target 1/30)",
+        "csv to Table: {own} | Microsoft's SDK {sdk} | 1/{:.0} of its CPU (target 1/100)",
         sdk.cpu / own.cpu
     );
-    report(own.cpu * 30.0 <= sdk.cpu, line)
+    report(own.cpu * 100.0 <= sdk.cpu, line)
 }
 
 pub fn interleaved_partitions() -> bool {
