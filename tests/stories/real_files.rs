@@ -144,6 +144,22 @@ fn the_markers_in_a_spark_folder_are_not_data() {
 }
 
 #[test]
+fn a_file_without_rows_adds_none() {
+    let merged = json!({"source": {"storeSettings": {"wildcardFileName": "*"}}, "sink": {"storeSettings": {"copyBehavior": "MergeFiles"}}});
+    for (kind, one_row, without_rows) in [
+        ("DelimitedText", "a,b\n1,2\n", &["", "\u{feff}", "\r\n\r\n", "sep=|", "a,b", "a,b\n"][..]),
+        ("Json", r#"{"a": "1", "b": "2"}"#, &["", "\u{feff}", "\n", "[]"]),
+    ] {
+        for content in without_rows {
+            let factory = Factory::default();
+            factory.put("in/1", content).put("in/2", one_row).put("in/3", content);
+            factory.files("In", kind, "in/", json!({})).files("Out", "Json", "out.json", json!({}));
+            assert_eq!(rows(factory.copy(merged.clone())), json!([{"a": "1", "b": "2"}]), "{content:?}");
+        }
+    }
+}
+
+#[test]
 fn a_question_mark_in_a_folder_s_name_is_no_wildcard() {
     let factory = Factory::default();
     factory.put("why?/a.bin", "a").files("In", "Binary", "why?/", json!({}));

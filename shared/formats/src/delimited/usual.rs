@@ -76,7 +76,7 @@ impl Usual {
         };
         let escape = settings.escape.unwrap_or(quote);
         let is_apart = ![delimiter, quote, escape].iter().any(|byte| b"\r\n".contains(byte));
-        (width > 1 && is_apart && (breaks.0 || breaks.1)).then_some(Self {
+        (width > 1 && is_apart && (breaks.0 || breaks.1)).then(|| Self {
             delimiter,
             quote,
             escape,
