@@ -104,6 +104,38 @@ fn large_files_keep_their_order_and_are_aligned_by_name() {
 }
 
 #[test]
+fn a_large_stream_joins_a_few_scattered_keys() {
+    let factory = Factory::default();
+    let many = "select i as n, if(i % 11 = 0, null, i // 2 - 500)::int as k from range(120000) t(i)";
+    let few = "select i as m, if(i = 3, null, i // 2 * 997 - 1497) as f from range(140) t(i)";
+    let [many, few] =
+        [(many, "many.parquet"), (few, "few.parquet")].map(|(rows, file)| copy(&factory, rows, file, ""));
+    let joined = |kind: &str| format!("from '{many}' {kind} join '{few}' on k = f");
+    let reversed = |kind: &str| format!("from '{few}' {kind} join '{many}' on k = f");
+    for (step, sql) in [
+        ("many, few join(k == f, joinType: 'inner')", joined("inner") + " order by n, m"),
+        ("many, few join(k == f, joinType: 'left')", joined("left") + " order by n, m"),
+        ("few, many join(k == f, joinType: 'left')", reversed("left") + " order by m, n"),
+        (
+            "many, few join(k === f, joinType: 'inner')",
+            joined("inner").replace("k = f", "k is not distinct from f order by n, m"),
+        ),
+        ("many, few exists(k == f)", joined("semi") + " order by n"),
+        ("many, few exists(k == f, negate: true)", joined("anti") + " order by n"),
+        ("few, many exists(k == f)", reversed("semi") + " order by m"),
+        ("few, many exists(k == f, negate: true)", reversed("anti") + " order by m"),
+    ] {
+        let script = format!(
+            "source(output(n as long, k as integer), format: 'parquet', fileName: 'many.parquet') ~> many
+            source(output(m as long, f as long), format: 'parquet', fileName: 'few.parquet') ~> few
+            {step} ~> result\n{SINK}"
+        );
+        factory.local_flow(&script, &["many", "few", "out"]).run().succeeded();
+        assert_eq!(written(&factory), python::digest(&sql), "{step}");
+    }
+}
+
+#[test]
 fn a_bad_row_far_into_a_file_names_its_source_and_leaves_nothing() {
     let factory = Factory::default();
     factory.put("in.csv", format!("a,b\n{}1,2,3\n", "1234567890,1234567890\n".repeat(100_000)));

@@ -2,6 +2,7 @@
 
 mod filters;
 mod portable;
+mod sieve;
 mod spread;
 mod stages;
 mod tables;

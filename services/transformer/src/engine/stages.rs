@@ -17,6 +17,7 @@ use crate::spool::Spool;
 const ENTRY: usize = 32;
 /// A filter or an aggregate is taken to leave one row in so many.
 const REDUCTION: f64 = 4.0;
+const ROWS_WORTH_A_SIEVE: f64 = 100_000.0;
 
 /// Its rows, and the bytes of the columns that it reads.
 fn size_of(scan: &TableScan) -> (usize, usize) {
@@ -142,6 +143,8 @@ impl Engine {
             if hash_table(&join.right) < hash_table(&join.left) {
                 join = swapped(join).map_err(failure)?;
             }
+        } else if likely_rows(&join.right) >= likely_rows(&join.left).max(ROWS_WORTH_A_SIEVE) {
+            join.right = self.sieved(&join).await?;
         }
         Ok(LogicalPlan::Projection(Projection::new_from_schema(Arc::new(LogicalPlan::Join(join)), schema)))
     }
