@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// With more, one copy would take over 256 MiB.
+/// Each adds about 13 MiB to a copy of text.
 const MOST: usize = 12;
 
 /// For one kind of work. It counts its claims.
