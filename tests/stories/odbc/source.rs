@@ -123,7 +123,13 @@ fn a_source_that_fails_or_is_cut_off_half_way_leaves_no_file() {
     factory.files("Out", "Json", "out.json", json!({}));
     factory.copy(reading("select 1 / (20000 - n) as a from t")).run().failed_with(&["division by zero"]);
     let cut = "select case n when 20000 then pg_terminate_backend(pg_backend_pid()) end as a from t";
-    let run = factory.copy(reading(cut)).run().failed_with(&["ErrorCode=08S01", "connection"]);
+    let run = factory.copy(reading(cut)).run().failed_with(&["connection"]);
+    // The driver gives the server's last words if it reads them before it finds the socket closed.
+    assert!(
+        ["ErrorCode=57P01", "ErrorCode=08S01"].iter().any(|code| run.stderr.contains(code)),
+        "{}",
+        run.stderr
+    );
     assert!(!run.stderr.contains("panicked") && !run.stderr.contains("WARN"), "{}", run.stderr);
     assert!(factory.tree("").is_empty());
 
