@@ -8,9 +8,7 @@ use std::sync::Arc;
 use arrow_array::RecordBatch;
 use arrow_schema::SchemaRef;
 use gristmill_connector_api::Scratch;
-use parquet::arrow::arrow_writer::{
-    ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, ArrowWriterOptions,
-};
+use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, ArrowWriterOptions};
 use parquet::arrow::{ArrowWriter, add_encoded_arrow_schema_to_metadata};
 use parquet::basic::{Compression, SortOrder, Type};
 use parquet::errors::Result;
@@ -19,8 +17,9 @@ use parquet::file::properties::{DEFAULT_MAX_ROW_GROUP_ROW_COUNT, EnabledStatisti
 use parquet::file::writer::SerializedFileWriter;
 
 use super::declaration::{Declaration, note_for_arrow, redeclare};
-use super::open_group::{Encoders, Lane};
+use super::open_group::{Chunk, Encoders, Lane};
 use super::passing::PassedGroup;
+use super::plain::{PlainColumn, is_mostly_plain};
 use super::spill::Spill;
 use super::{annotation, schema};
 use crate::compression::Output;
@@ -39,6 +38,8 @@ const SPILL_AFTER: usize = 4 << 20;
 const MOST_DICTIONARIES: usize = 200;
 /// A number's place in a larger dictionary is hardly shorter than the number, and slow to find.
 const DICTIONARY_OF_NUMBERS: usize = 128 << 10;
+/// A column that has outgrown its dictionary tries again after so many row groups, since its values may change.
+const GROUPS_WITHOUT_DICTIONARY: usize = 16;
 
 /// A lane's row group ends after so many bytes of batches, since all may be in its queue.
 const LANE_BYTES: usize = 8 << 20;
@@ -59,6 +60,8 @@ pub(crate) struct Groups {
     /// A group that has passed has no page index, and the library needs one for all groups or for none.
     has_page_index: bool,
     spilled: Arc<Scratch>,
+    /// For each leaf that can do without the library's encoder, the row group until which it does.
+    plain: Vec<Option<(PlainColumn, usize)>>,
 }
 
 impl Groups {
@@ -106,7 +109,13 @@ impl Groups {
             add_encoded_arrow_schema_to_metadata(&note, &mut properties);
         }
         let file = SerializedFileWriter::new(output, declared, Arc::new(properties))?;
+        let leaves = schema.fields().iter().flat_map(|field| vec![field; schema::leaves(field).len()]);
+        let plain = leaves.zip(file.schema_descr().columns()).map(|(field, declared)| {
+            let column = PlainColumn::of(declared.clone(), field.data_type(), compression);
+            column.filter(|_| width <= WIDE).map(|column| (column, 0))
+        });
         Ok(Self {
+            plain: plain.collect(),
             file,
             factory,
             encoders: None,
@@ -141,8 +150,8 @@ impl Groups {
         encoders.write(batch, rayon::current_num_threads() / 2)?;
         let width = self.file.schema_descr().num_columns();
         let most = (width * BYTES_PER_COLUMN).clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
-        let encoded = encoders.sum(ArrowColumnWriter::get_estimated_total_bytes);
-        let is_full = encoders.sum(ArrowColumnWriter::memory_size) > most.min(MEMORY)
+        let encoded = encoders.encoded_bytes();
+        let is_full = encoders.memory() > most.min(MEMORY)
             || encoded > most
             || self.rows >= DEFAULT_MAX_ROW_GROUP_ROW_COUNT;
         // Rows that shrink a lot would make tiny groups in lanes.
@@ -156,7 +165,10 @@ impl Groups {
         let lanes = self.claim.as_ref().map_or(0, |claim| claim.cores() / 2);
         self.close_lanes(lanes.saturating_sub(1))?;
         let index = self.file.flushed_row_groups().len() + self.lanes.len();
-        let encoders = Encoders::new(batch.schema_ref(), self.factory.create_column_writers(index)?);
+        let plain = |leaf: usize| {
+            self.plain[leaf].as_ref().filter(|(_, until)| index < *until).map(|(column, _)| column.open())
+        };
+        let encoders = Encoders::new(batch.schema_ref(), self.factory.create_column_writers(index)?, plain);
         if lanes > 1 {
             self.lanes.push_back(Lane::start(encoders)?);
         } else {
@@ -191,18 +203,26 @@ impl Groups {
         self.encoders.take().map_or(Ok(()), |encoders| self.write_group(encoders.close()?))
     }
 
-    fn write_group(&mut self, chunks: Vec<ArrowColumnChunk>) -> Result<()> {
+    fn write_group(&mut self, chunks: Vec<Chunk>) -> Result<()> {
         let declared = self.file.schema_descr().columns().to_vec();
+        let next = self.file.flushed_row_groups().len() + 1;
         let mut group = self.file.next_row_group()?;
-        for (mut chunk, declared) in chunks.into_iter().zip(declared) {
+        for ((mut chunk, declared), plain) in chunks.into_iter().zip(declared).zip(&mut self.plain) {
+            if let (Chunk::Library(tried), Some((_, until))) = (&chunk, plain) {
+                *until = if is_mostly_plain(&tried.close().metadata) {
+                    next + GROUPS_WITHOUT_DICTIONARY
+                } else {
+                    0
+                };
+            }
+            let close = chunk.close_mut();
             if declared.physical_type() == Type::INT96 {
-                chunk.close_mut().metadata = redeclare(&chunk.close().metadata, declared).build()?;
+                close.metadata = redeclare(&close.metadata, declared).build()?;
             }
             if !self.has_page_index {
-                let close = chunk.close_mut();
                 (close.column_index, close.offset_index) = (None, None);
             }
-            chunk.append_to_row_group(&mut group)?;
+            chunk.append_to(&mut group)?;
         }
         self.spilled.clear();
         group.close().map(drop)

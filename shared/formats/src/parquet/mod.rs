@@ -12,6 +12,7 @@ mod int96;
 mod open_group;
 mod pages;
 mod passing;
+mod plain;
 mod reader;
 mod schema;
 mod spill;

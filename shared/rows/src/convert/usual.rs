@@ -41,8 +41,10 @@ pub(crate) fn extend<'a>(values: &mut Values, texts: impl Iterator<Item = Option
 #[inline(always)]
 fn read(text: &str, to: InterimType) -> Option<Cell<'static>> {
     match to {
-        InterimType::Int32 => text.parse().ok().map(Cell::Int32),
-        InterimType::Int64 => text.parse().ok().map(Cell::Int64),
+        InterimType::Int32 => {
+            few_digits(text).map(|own| own as i32).or_else(|| text.parse().ok()).map(Cell::Int32)
+        }
+        InterimType::Int64 => few_digits(text).or_else(|| text.parse().ok()).map(Cell::Int64),
         InterimType::Double => short_decimal(text)?
             .to_double()
             .filter(|value| *value != 0.0 || !text.starts_with('-'))
@@ -76,6 +78,13 @@ fn short_decimal(text: &str) -> Option<Decimal> {
     if digits.len() > 18 || !digits.first()?.is_ascii_digit() {
         return None;
     }
+    let (unscaled, scale) = Word::of(digits).map_or_else(|| digit_by_digit(digits), Word::decimal)?;
+    let unscaled = if digits.len() < text.len() { -unscaled } else { unscaled };
+    Some(Decimal { unscaled: unscaled.into(), scale })
+}
+
+#[inline(always)]
+fn digit_by_digit(digits: &[u8]) -> Option<(i64, u8)> {
     let (mut unscaled, mut scale) = (0i64, None);
     for (at, &byte) in digits.iter().enumerate() {
         match byte {
@@ -84,8 +93,55 @@ fn short_decimal(text: &str) -> Option<Decimal> {
             _ => return None,
         }
     }
-    let unscaled = if digits.len() < text.len() { -unscaled } else { unscaled };
-    Some(Decimal { unscaled: unscaled.into(), scale: scale.unwrap_or(0) })
+    Some((unscaled, scale.unwrap_or(0)))
+}
+
+#[inline(always)]
+fn few_digits(text: &str) -> Option<i64> {
+    Word::of(text.as_bytes())?.integer()
+}
+
+/// Four to eight characters, less `'0'` each, with the last in the highest byte. A loop over them would end at a
+/// place that the processor cannot predict.
+#[derive(Clone, Copy)]
+struct Word(u64);
+
+impl Word {
+    const ONES: u64 = u64::from_le_bytes([1; 8]);
+
+    #[inline(always)]
+    fn of(text: &[u8]) -> Option<Self> {
+        let gap = 8usize.checked_sub(text.len())?;
+        let [first, last] = [text.first_chunk()?, text.last_chunk()?]
+            .map(|own| u64::from(u32::from_le_bytes(*own) ^ u32::from_le_bytes([b'0'; 4])));
+        Some(Self(first << (8 * gap) | last << 32))
+    }
+
+    /// The high bit of each byte that is no digit. One that is not ASCII may mark the next too.
+    #[inline(always)]
+    fn others(self) -> u64 {
+        (self.0.wrapping_add(0x76 * Self::ONES) | self.0) & (0x80 * Self::ONES)
+    }
+
+    #[inline(always)]
+    fn integer(self) -> Option<i64> {
+        let pairs = (self.0.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        (self.others() == 0).then_some((fours.wrapping_mul(10_000 << 32 | 1) >> 32) as i64)
+    }
+
+    /// Its digits as one number, and how many follow the point.
+    #[inline(always)]
+    fn decimal(self) -> Option<(i64, u8)> {
+        if self.others() == 0 {
+            return Some((self.integer()?, 0));
+        }
+        let point = self.others().trailing_zeros() - 7;
+        ((self.0 >> point) as u8 == b'.' ^ b'0').then_some(())?;
+        let before = (1u64 << point) - 1;
+        let joined = ((self.0 & before) << 8) | (self.0 & (!before << 8));
+        Some((Self(joined).integer()?, 7 - (point / 8) as u8))
+    }
 }
 
 #[cfg(test)]
@@ -98,12 +154,18 @@ mod tests {
     use crate::convert::{Remarks, Scratch};
     use crate::types::Digits;
 
-    const TEXTS: &str = r"[-+]?[0-9]{0,12}\.?[0-9]{0,9}|-?[01.]{0,4}|[tT]ruee?|[fF]alse?e?|(0000|0001|9999|20[02][0-4])-[01][0-3]-[0-3][019][ T][0-2][0-4]:[056]0:[056][09](\.[0-9]{0,8})?Z?";
+    const TEXTS: &str = r"[-+]?[0-9]{0,12}\.?[0-9]{0,9}|-?[01.]{0,4}|[09]{1,4}[./:é ]?[09.]{0,4}|[tT]ruee?|[fF]alse?e?|(0000|0001|9999|20[02][0-4])-[01][0-3]-[0-3][019][ T][0-2][0-4]:[056]0:[056][09](\.[0-9]{0,8})?Z?";
 
     #[test]
     fn the_usual_spellings_are_known() {
-        let cases =
-            [("-7", Int32), ("0.25", Double), ("1.50", Decimal(None)), ("2024-02-29 23:59:59.5", DateTime)];
+        let cases = [
+            ("-7", Int32),
+            ("0.25", Double),
+            ("12345.67", Double),
+            ("1234.", Double),
+            ("1.50", Decimal(None)),
+            ("2024-02-29 23:59:59.5", DateTime),
+        ];
         assert!(cases.iter().all(|(text, to)| read(text, *to).is_some()));
     }
 

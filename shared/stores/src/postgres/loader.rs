@@ -9,11 +9,14 @@ use std::ops::Range;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures::SinkExt;
+use futures::future::join;
 use gristmill_connector_api::columns::match_columns;
 use gristmill_connector_api::{ByKey, Error, Meter, Result};
 use gristmill_rows::{Cell, Column, InterimType};
 use gristmill_sql::sink::{Encoded, Failure, Loader, Refusal, SinkSettings, upsert_keys};
 use gristmill_sql::table::TableName;
+use tokio::sync::Mutex;
+use tokio_postgres::Statement;
 use tokio_postgres::error::DbError;
 use tokio_postgres::types::Type;
 
@@ -39,6 +42,8 @@ pub(super) struct PostgresLoader {
     table: String,
     /// Starts a transaction.
     begin: String,
+    /// It is prepared anew in each transaction, since a pooler may give each to another backend.
+    copy: Mutex<Option<Statement>>,
     is_staged: bool,
     allows_truncation: bool,
 }
@@ -133,6 +138,7 @@ impl PostgresLoader {
             by_key: settings.rules.by_key,
             table: table.quoted(quote),
             begin,
+            copy: Mutex::default(),
             is_staged,
             allows_truncation,
         })
@@ -142,12 +148,17 @@ impl PostgresLoader {
         quote(&self.columns[index].target.name)
     }
 
-    fn copy(&self) -> String {
+    async fn copy(&self, session: &Session) -> Result<Statement, tokio_postgres::Error> {
+        let mut prepared = self.copy.lock().await;
+        if let Some(statement) = &*prepared {
+            return Ok(statement.clone());
+        }
         let (table, names) = match self.is_staged {
             true => (STAGE, list(0..self.columns.len(), ", ", staged)),
             false => (self.table.as_str(), list(0..self.columns.len(), ", ", |index| self.name(index))),
         };
-        format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)")
+        let text = format!("COPY {table} ({names}) FROM STDIN (FORMAT binary)");
+        Ok(prepared.insert(session.client.prepare(&text).await?).clone())
     }
 
     /// Moves staged rows on. It is empty where there is no stage.
@@ -277,6 +288,7 @@ impl Loader for PostgresLoader {
     }
 
     async fn begin(&self, session: &mut Session) -> Result<()> {
+        self.copy.lock().await.take();
         session.execute(&self.begin).await
     }
 
@@ -288,19 +300,19 @@ impl Loader for PostgresLoader {
     ) -> Result<usize, Failure> {
         let rows = records.bytes.slice(records.edges[range.start]..records.edges[range.end]);
         let size = rows.len();
+        // The server would idle through each round trip, so statements go in pairs. If the first fails, so does the second.
         let attempt = async {
-            session.client.batch_execute("SAVEPOINT gristmill").await?;
-            let mut copy = std::pin::pin!(session.client.copy_in(&self.copy()).await?);
+            let start = async { session.client.copy_in(&self.copy(session).await?).await };
+            let (saved, copy) = join(session.client.batch_execute("SAVEPOINT gristmill"), start).await;
+            let mut copy = std::pin::pin!(saved.and(copy)?);
             let messages = rows.chunks(MESSAGE_BYTES).map(|part| rows.slice_ref(part));
             let [header, trailer] = [encode::HEADER, encode::TRAILER].map(Bytes::from_static);
             for bytes in [header].into_iter().chain(messages).chain([trailer]) {
                 copy.feed(bytes).await?;
             }
-            copy.finish().await?;
-            session
-                .client
-                .batch_execute(&format!("{} RELEASE gristmill", self.apply(&records.null_keys)))
-                .await
+            let release = format!("{} RELEASE gristmill", self.apply(&records.null_keys));
+            let (copied, released) = join(copy.finish(), session.client.batch_execute(&release)).await;
+            copied.and(released)
         };
         let Err(error) = session.cancellable(attempt).await else { return Ok(size) };
         let said = error.as_db_error();
