@@ -20,8 +20,8 @@ use super::blocking::{BlockingHandle, cancelled};
 use super::store::{Content, FileStore, Staged, Upload, inconsistent, misnamed};
 
 const CHUNK: usize = 1 << 20;
-/// Parquet writes a row group at once, and should not wait for the store meanwhile.
-const CHUNKS_OF_ROWS: usize = 16;
+/// Parquet writes a row group at once, and should not wait long for the store meanwhile.
+const CHUNKS_OF_ROWS: usize = 8;
 /// Small files are mostly waiting, so several finish at once.
 const FILES_IN_FLIGHT: usize = 16;
 const BYTES_IN_FLIGHT: u64 = 16 << 20;

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// Each adds about 13 MiB to a copy of text.
-const MOST: usize = 12;
+const MOST: usize = 10;
 
 /// For one kind of work. It counts its claims.
 pub(crate) struct Cores(AtomicUsize);

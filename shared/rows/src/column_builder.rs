@@ -59,6 +59,15 @@ impl ColumnBuilder {
         }
     }
 
+    /// The same, for the innermost loop of a reader. A call would take the cell through memory.
+    #[inline(always)]
+    pub fn push_inlined(&mut self, cell: &Cell) -> Result<(), ColumnError> {
+        match (&mut self.state, &self.contents) {
+            (State::One(values), None) => values.push(*cell),
+            _ => self.push(*cell),
+        }
+    }
+
     pub fn push_nulls(&mut self, count: usize) {
         match &mut self.state {
             State::One(values) => values.push_nulls(count),

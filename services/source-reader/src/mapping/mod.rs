@@ -8,11 +8,14 @@ use std::sync::Arc;
 use futures::{StreamExt, TryStreamExt};
 use gristmill_activities::collection;
 use gristmill_activities::copy::CopySettings;
-use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side, produce};
+use gristmill_connector_api::{Context, Error, Meter, Piece, Pieces, Result, Side, produce_ahead};
 use gristmill_rows::{Rows, Translator};
 use look_ahead::SpooledSteps;
 use tokio::sync::mpsc::Sender;
 use tokio::sync::oneshot;
+
+/// The cores have work while a sink ends a row group or waits for its server.
+const BATCHES_AHEAD: usize = 4;
 
 /// How many batches are mapped at once.
 fn concurrent_batches() -> usize {
@@ -40,7 +43,7 @@ pub(crate) fn apply(pieces: Pieces, mut settings: CopySettings, context: Context
         return pieces.map_err(|error| error.on(Side::Source)).boxed();
     };
     // In a task of its own, it goes on while the sink is busy.
-    produce(|output| async move {
+    produce_ahead(BATCHES_AHEAD, |output| async move {
         let mapping = Mapping { translator, settings, context, output };
         mapping.run(pieces).await.map_err(|error| error.on(Side::Source))
     })

@@ -66,7 +66,9 @@ impl ParquetFile {
         let file = pages.clone();
         let batches = (0..groups.len()).flat_map(move |index| {
             let opened = checked(|| {
-                let rows = batch_size::rows(&file, metadata.metadata().row_group(index), &leaves)?;
+                let group = metadata.metadata().row_group(index);
+                file.blocks().move_on_to(chunks(group, &leaves));
+                let rows = batch_size::rows(&file, group, &leaves)?;
                 ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), metadata.clone())
                     .with_row_groups(vec![index])
                     .with_batch_size(rows)

@@ -51,6 +51,12 @@ impl Blocks {
         }
     }
 
+    /// Frees the blocks that end before all these `ranges`, so that the next ones take their memory.
+    pub fn move_on_to(&mut self, ranges: impl Iterator<Item = Range<u64>>) {
+        let start = ranges.map(|range| range.start).min().unwrap_or(0);
+        self.latest.retain(|(offset, block)| offset + block.len() as u64 > start);
+    }
+
     /// Where a block that is read from `start` ends.
     pub fn end_of(&self, start: u64) -> u64 {
         match self.wanted.range(start + 1..).next().filter(|(_, first)| **first <= start) {

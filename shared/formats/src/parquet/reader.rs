@@ -95,6 +95,7 @@ impl Reader {
     ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>> {
         let (group, damaged) =
             (self.metadata.metadata().row_group(index), |cause: ParquetError| damaged(&cause));
+        pages.blocks().move_on_to(chunks(group, &self.leaves));
         let rows = checked(|| batch_size::rows(pages, group, &self.leaves)).map_err(damaged)?;
         let batches = |leaves: &[usize]| {
             let batches = checked(|| self.batches(pages, vec![index], leaves, rows)).map_err(damaged)?;

@@ -62,6 +62,9 @@ fn day_or_month(bytes: &[u8]) -> Option<(u8, &[u8])> {
 /// What is shown is always that `.` is the decimal mark.
 #[inline]
 pub(crate) fn number_clue(text: &str) -> Option<Clue<()>> {
+    if text.as_bytes().first()?.is_ascii_alphabetic() {
+        return None;
+    }
     let text = &*super::amount::plain(text.trim());
     let digits = match text.as_bytes() {
         [b'-' | b'+', digits @ ..] | digits => digits,

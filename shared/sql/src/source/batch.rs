@@ -79,9 +79,9 @@ impl Batcher {
         }
         self.positions.push(self.position);
         for ((builder, (_, kind)), cell) in self.builders.iter_mut().zip(&mut self.columns).zip(cells) {
-            let cell = cell.unwrap_or(Cell::Null);
-            match builder.push(cell) {
-                Err(ColumnError::TooManyDigits(_)) => free_digits(builder, kind, cell)?,
+            let cell = cell.as_ref().unwrap_or(&Cell::Null);
+            match builder.push_inlined(cell) {
+                Err(ColumnError::TooManyDigits(_)) => free_digits(builder, kind, *cell)?,
                 pushed => pushed?,
             }
         }

@@ -256,7 +256,8 @@ impl Decoder for RowDecoder {
         for (index, (_, kind)) in self.columns.iter().enumerate().filter(|(index, _)| wanted[*index]) {
             let value = row.as_ref(index).unwrap_or(&Value::NULL);
             bytes += if let Value::Bytes(content) = value { content.len() } else { 8 };
-            cells.push(self.rules.cell(*kind, value));
+            let place = cells.push_mut(None);
+            *place = self.rules.cell(*kind, value);
         }
         Ok(bytes)
     }

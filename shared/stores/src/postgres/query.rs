@@ -70,7 +70,9 @@ impl Decoder for Query {
             let value = fields.take()?;
             if is_wanted {
                 bytes += value.map_or(0, <[u8]>::len);
-                cells.push(column.cell(value.map(Raw)));
+                // It is built in its place, since a copy would wait for the stores that built it.
+                let place = cells.push_mut(None);
+                *place = column.cell(value.map(Raw));
             }
         }
         Ok(bytes)

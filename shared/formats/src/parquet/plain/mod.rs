@@ -10,6 +10,7 @@ mod values;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBufferBuilder;
 use arrow_schema::DataType;
+use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, EncodingMask, PageType, Type};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
 use parquet::column::writer::ColumnCloseResult;
@@ -132,8 +133,9 @@ impl PlainChunk {
 
         self.compressed.resize(self.compressed.len().max(snap::raw::max_compress_len(page.len())), 0);
         let length = self.compressor.compress(page, &mut self.compressed)?;
+        let compressed = Bytes::from(std::mem::take(&mut self.compressed));
         let content = Page::DataPage {
-            buf: self.compressed[..length].to_vec().into(),
+            buf: compressed.slice(..length),
             num_values: rows as u32,
             encoding: Encoding::PLAIN,
             def_level_encoding: Encoding::RLE,
@@ -143,6 +145,7 @@ impl PlainChunk {
         let place = SerializedPageWriter::new(&mut self.written)
             .write_page(CompressedPage::new(content, page.len()))?;
         self.page.truncate(LEVELS_BYTES);
+        self.compressed = compressed.into();
 
         self.summary.add_page(self.bounds.take(), rows, null_count);
         self.offsets.append_offset_and_size(place.offset as i64, place.compressed_size as i32);

@@ -3,7 +3,7 @@
 use arrow_array::cast::AsArray;
 use arrow_array::types::Decimal128Type;
 use arrow_array::{Array, ArrayRef, BooleanArray, StringArray};
-use arrow_buffer::{ArrowNativeType, ScalarBuffer};
+use arrow_buffer::{ArrowNativeType, ScalarBuffer, ToByteSlice};
 use arrow_schema::DataType;
 use parquet::basic::Type;
 use parquet::errors::Result;
@@ -24,6 +24,7 @@ pub(super) enum Kind {
 impl Kind {
     pub fn of(arrays: &DataType, stored: Type) -> Option<Self> {
         Some(match (arrays, stored) {
+            _ if cfg!(target_endian = "big") => return None,
             (DataType::Int32 | DataType::Date32, Type::INT32) => Self::Int32,
             (DataType::Int64 | DataType::Timestamp(..), Type::INT64) => Self::Int64,
             (DataType::Decimal128(..), Type::INT32) => Self::DecimalAsInt32,
@@ -56,10 +57,10 @@ impl Kind {
         };
         let decimals = || array.as_primitive::<Decimal128Type>().values().iter();
         Ok(match self {
-            Self::Int32 => integers(native::<i32>(array).iter().copied(), i32::to_le_bytes, page),
-            Self::Int64 => integers(native::<i64>(array).iter().copied(), i64::to_le_bytes, page),
-            Self::DecimalAsInt32 => integers(decimals().map(|&own| own as i32), i32::to_le_bytes, page),
-            Self::DecimalAsInt64 => integers(decimals().map(|&own| own as i64), i64::to_le_bytes, page),
+            Self::Int32 => integers::<i32>(&native(array), page),
+            Self::Int64 => integers::<i64>(&native(array), page),
+            Self::DecimalAsInt32 => integers(&Vec::from_iter(decimals().map(|&own| own as i32)), page),
+            Self::DecimalAsInt64 => integers(&Vec::from_iter(decimals().map(|&own| own as i64)), page),
             Self::Double => doubles(&native(array), page),
             Self::Text => texts(array.as_string(), page),
             // The order of their bytes is not that of their values.
@@ -77,19 +78,16 @@ fn native<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {
     ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
 }
 
-fn integers<T: Copy + Ord + Into<i64>, const N: usize>(
-    values: impl Iterator<Item = T> + Clone,
-    bytes: impl Fn(T) -> [u8; N],
-    page: &mut Vec<u8>,
-) -> Option<Bounds> {
-    page.extend(values.clone().flat_map(bytes));
-    let first = values.clone().next()?;
-    let (least, most) = values.fold((first, first), |(least, most), own| (least.min(own), most.max(own)));
+fn integers<T: ArrowNativeType + Ord + Into<i64>>(values: &[T], page: &mut Vec<u8>) -> Option<Bounds> {
+    page.extend_from_slice(values.to_byte_slice());
+    let first = *values.first()?;
+    let (least, most) =
+        values.iter().fold((first, first), |(least, most), &own| (least.min(own), most.max(own)));
     Some(Bounds::integers(least.into(), most.into()))
 }
 
 fn doubles(values: &[f64], page: &mut Vec<u8>) -> Option<Bounds> {
-    page.extend(values.iter().flat_map(|own| own.to_le_bytes()));
+    page.extend_from_slice(values.to_byte_slice());
     // NaN is neither less nor greater than anything, so it is left out.
     let (least, most) = values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(least, most), &own| {
         (if own < least { own } else { least }, if own > most { own } else { most })
