@@ -36,7 +36,7 @@ pub(super) fn prepare(state: &Path) -> Result<([u8; KEY_LENGTH], File)> {
         let (mut file, mut key) = (open_private(&path)?, [0; KEY_LENGTH]);
         file.lock()?;
         if file.metadata()?.len() == 0 {
-            aws_lc_rs::rand::fill(&mut key).map_err(io::Error::other)?;
+            getrandom::fill(&mut key).map_err(io::Error::other)?;
             file.write_all(&key)?;
             file.sync_all()?;
         } else {

@@ -24,7 +24,8 @@ impl Seal {
 
     pub fn close(&self, value: &impl Serialize) -> Result<String> {
         let (mut nonce, mut bytes) = ([0; NONCE_LEN], serde_json::to_vec(value)?);
-        aws_lc_rs::rand::fill(&mut nonce).map_err(|_| Error::Key)?;
+        // The cipher library's own generator takes tens of milliseconds to start, which a short run would notice.
+        getrandom::fill(&mut nonce).map_err(|_| Error::Key)?;
         self.0
             .seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes)
             .map_err(|_| Error::Key)?;
