@@ -105,6 +105,9 @@ def main() -> None:
         write_counts(arguments[0], given, command == "write-int96")
     elif command == "read-counts":
         result = read_counts(arguments[0])
+    elif command == "rewrite":
+        table = pyarrow.parquet.read_table(arguments[0], coerce_int96_timestamp_unit="us")
+        pyarrow.parquet.write_table(table, arguments[1])
     elif command == "arrow-types":
         table = pyarrow.parquet.read_table(arguments[0])
         result = {field.name: str(field.type) for field in table.schema}

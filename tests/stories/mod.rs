@@ -47,6 +47,7 @@ mod network_files;
 mod odata;
 mod odbc;
 mod paging;
+mod parquet_groups;
 mod pipelines;
 pub mod places;
 mod pods;
