@@ -32,7 +32,7 @@ use crate::target::Converted;
 const BUCKET_BYTES: u64 = 24 << 20;
 const BYTES_PER_KEY: u64 = 160;
 /// With more changes, any row may be touched.
-const MOST_HASHES: usize = 4 << 20;
+const MOST_HASHES: u64 = 4 << 20;
 const CHANGE_TYPE: &str = "_change_type";
 
 /// All the rows of a source, each with the table's columns and then its mark.
@@ -43,6 +43,7 @@ pub(crate) struct ChangeSet {
     given: Vec<usize>,
     keys: Vec<usize>,
     hasher: RandomState,
+    /// Those of its keys, unless it [may touch any row](Self::may_touch_any).
     hashes: Vec<u64>,
     /// The least and the greatest value of each key, as an array, and whether it has had a null.
     bounds: HashMap<usize, (ArrayRef, bool)>,
@@ -66,11 +67,6 @@ impl ChangeSet {
     pub fn push(&mut self, Converted { batch, given, keys, marks, .. }: Converted) -> Result<()> {
         let rows = batch.num_rows();
         (self.given, self.keys) = (given, keys);
-        let room = (MOST_HASHES + 1).saturating_sub(self.hashes.len());
-        if room > 0 {
-            self.hashes
-                .extend(keys_of(&batch, &self.keys)?.iter().take(room).map(|key| self.hasher.hash_one(key)));
-        }
         // The log's bounds of floats leave out NaN.
         for (at, key) in self
             .keys
@@ -91,7 +87,16 @@ impl ChangeSet {
         let mark = (gristmill_rows::InterimType::SByte.field(""), marks);
         let marked = assemble(fields.zip(batch.columns().iter().cloned()).chain([mark]), rows)?;
         marks_of(&marked).for_each(|mark| self.counts[mark as usize] += 1);
+        if self.may_touch_any() {
+            self.hashes = Vec::new();
+        } else {
+            self.hashes.extend(keys_of(&batch, &self.keys)?.iter().map(|key| self.hasher.hash_one(key)));
+        }
         self.spooled.push(marked, std::iter::repeat(Some(0)))
+    }
+
+    fn may_touch_any(&self) -> bool {
+        self.rows() > MOST_HASHES
     }
 
     fn bucket_count(&self) -> usize {
@@ -155,10 +160,9 @@ impl Dealt {
     /// For each row, the bucket that may have a change to it.
     fn buckets_of(&self, batch: &RecordBatch, keys: &[usize]) -> Result<Vec<Option<usize>>> {
         let ChangeSet { hasher, hashes, .. } = &self.set;
-        let bucket = |hash: u64| {
-            (hashes.len() > MOST_HASHES || hashes.binary_search(&hash).is_ok())
-                .then_some(hash as usize % self.count)
-        };
+        let is_any = self.set.may_touch_any();
+        let bucket =
+            |hash: u64| (is_any || hashes.binary_search(&hash).is_ok()).then_some(hash as usize % self.count);
         Ok(keys_of(batch, keys)?.iter().map(|key| bucket(hasher.hash_one(key))).collect())
     }
 
@@ -202,7 +206,7 @@ impl Dealt {
         let whole = TableScan::new(folder, snapshot, None, limits())?;
         let names: Vec<_> = of_keys.names().into_iter().map(str::to_owned).collect();
         let mut files = whole.files()?;
-        if self.set.hashes.len() > MOST_HASHES || !names.iter().all(|name| is_known(name)) {
+        if self.set.may_touch_any() || !names.iter().all(|name| is_known(name)) {
             return Ok((whole, files));
         }
         let (narrow, schema) =
