@@ -1,8 +1,9 @@
 //! Groups entities by partition into transactions that are as full as bounded memory allows.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::hash::{BuildHasher, RandomState};
+use std::hash::BuildHasher;
 
+use foldhash::fast::RandomState;
 use tokio::time::Instant;
 
 use super::encode::Entity;
@@ -12,10 +13,12 @@ const MOST_OPERATIONS: usize = 100;
 const LARGEST_TRANSACTION: usize = 4_000_000;
 const MOST_WAITING_BYTES: usize = 32 << 20;
 
+pub(super) type KeyHashes = HashSet<u64, RandomState>;
+
 pub(super) struct Transaction {
     pub entities: Vec<Entity>,
     /// A hash of each entity's two keys. A collision only makes a transaction wait.
-    pub keys: HashSet<u64>,
+    pub keys: KeyHashes,
     pub bytes: usize,
     opened: Instant,
 }
@@ -25,7 +28,7 @@ pub(super) struct Batcher {
     most_waiting: usize,
     /// The transactions that are still filling, in the order in which they were opened.
     open: BTreeMap<u64, Transaction>,
-    by_partition: HashMap<String, u64>,
+    by_partition: HashMap<String, u64, RandomState>,
     opened: u64,
     waiting: usize,
     waiting_bytes: usize,
@@ -44,11 +47,11 @@ impl Batcher {
         Self {
             most_waiting,
             open: BTreeMap::new(),
-            by_partition: HashMap::new(),
+            by_partition: HashMap::default(),
             opened: 0,
             waiting: 0,
             waiting_bytes: 0,
-            hasher: RandomState::new(),
+            hasher: RandomState::default(),
             ready: VecDeque::new(),
         }
     }
@@ -68,8 +71,12 @@ impl Batcher {
                 self.opened
             }
         };
-        let new =
-            || Transaction { entities: Vec::new(), keys: HashSet::new(), bytes: 0, opened: Instant::now() };
+        let new = || Transaction {
+            entities: Vec::new(),
+            keys: KeyHashes::default(),
+            bytes: 0,
+            opened: Instant::now(),
+        };
         let transaction = self.open.entry(id).or_insert_with(new);
         transaction.entities.push(entity);
         transaction.keys.insert(key);
@@ -104,7 +111,7 @@ impl Batcher {
 
 #[cfg(test)]
 mod tests {
-    use gristmill_rows::{RowPlace, Unit};
+    use gristmill_rows::{Origin, Unit};
 
     use super::*;
 
@@ -117,12 +124,12 @@ mod tests {
         let mut batcher = Batcher::new(most_waiting);
         for (partition, row) in keys {
             let json = vec![b'x'; value_size];
-            let place = RowPlace { name: String::new(), unit: Unit::Row, position: 1, column: None };
+            let origin = (Origin { name: String::new(), unit: Unit::Row, positions: Vec::new() }.into(), 0);
             batcher.push(Entity {
                 partition_key: partition.to_string(),
                 row_key: row.to_string(),
                 json,
-                place,
+                origin,
             });
         }
         let early = batcher.ready.len();

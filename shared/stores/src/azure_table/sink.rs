@@ -1,6 +1,5 @@
 //! Writes rows as transactions, many at once.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -17,7 +16,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::Table;
-use super::batcher::{Batcher, Transaction};
+use super::batcher::{Batcher, KeyHashes, Transaction};
 use super::encode::{Encoder, Keys, PARTITION_SETTING, ROW_SETTING, key_flaw};
 use super::transaction::Refusal;
 use super::transport::Transport;
@@ -117,7 +116,9 @@ impl TransactionSender {
                 return Ok(transaction);
             };
             let entity = entities.remove(index);
-            let error = RowError { code: error.code, message: error.message, place: entity.place };
+            let (origin, row) = &entity.origin;
+            let error =
+                RowError { code: error.code, message: error.message, place: origin.place(*row, None) };
             self.rejects
                 .reject(RejectedRow { error, data: String::from_utf8_lossy(&entity.json).into_owned() })
                 .await?;
@@ -132,7 +133,7 @@ struct Writing<'a> {
     sender: TransactionSender,
     batcher: Batcher,
     in_flight: JoinSet<Result<Transaction>>,
-    keys_in_flight: HashSet<u64>,
+    keys_in_flight: KeyHashes,
     bytes_in_flight: usize,
     rows_seen: u64,
 }
@@ -184,7 +185,7 @@ impl Writing<'_> {
 
     async fn take(&mut self, rows: &Rows) -> Result<()> {
         let Delivery { instance, split, rejects, .. } = self.delivery;
-        let encoder = Encoder::new(
+        let mut encoder = Encoder::new(
             rows,
             &self.sink.keys,
             self.sink.fixed_schema,
@@ -233,7 +234,7 @@ impl Sink for TableSink {
             sender,
             batcher: Batcher::new(self.batch_size),
             in_flight: JoinSet::new(),
-            keys_in_flight: HashSet::new(),
+            keys_in_flight: KeyHashes::default(),
             bytes_in_flight: 0,
             rows_seen: 0,
         };
