@@ -8,8 +8,8 @@ use super::formats::typed;
 const ROWS: &str = "select n as id, if(n % 7 = 0, null, (hash(n) % 2000000)::int - 1000000) as number,
     if(n // 30000 = 5, null, (n - 9999.5)::double) as ratio, date '0900-01-01' + n::int as day,
     if(n % 3 = 0, null, timestamp '2024-01-01' + to_seconds(n * 7)) as time, 'region ' || n % 50 as region,
-    if(n % 11 = 0, null, 'é' || sha256(n::varchar) || sha256(n || 'a') || md5(n::varchar)) as note
-    from range(260000) numbers(n)";
+    if(n % 11 = 0, null, 'é' || sha256(n::varchar) || md5(n || 'a')) as note,
+    'order ' || md5(n || 'b') as code from range(260000) numbers(n)";
 
 #[test]
 fn columns_without_a_dictionary_keep_their_values_and_have_true_statistics() {
@@ -25,6 +25,7 @@ fn columns_without_a_dictionary_keep_their_values_and_have_true_statistics() {
         ("time", "DateTime"),
         ("region", "String"),
         ("note", "String"),
+        ("code", "String"),
     ];
     factory.files("In", "DelimitedText", "in.csv", json!({})).files(
         "Out",
@@ -44,6 +45,11 @@ fn columns_without_a_dictionary_keep_their_values_and_have_true_statistics() {
         let second =
             format!("select path_in_schema from {chunks} where row_group_id = 1 and encodings like '%DICT%'");
         assert_eq!(python::sql(&second)["rows"], json!([["region"]]));
+        // Its digits and three bytes for the rest show that no repeats were searched for.
+        let size = format!(
+            "select (total_compressed_size / num_values)::int from {chunks} where row_group_id = 1 and path_in_schema = 'code'"
+        );
+        assert_eq!(python::sql(&size)["rows"], json!([["35"]]));
         for (column, kind) in
             [("id", "int"), ("number", "int"), ("ratio", "double"), ("day", "date"), ("note", "text")]
         {

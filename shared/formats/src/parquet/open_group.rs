@@ -11,7 +11,7 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::writer::SerializedRowGroupWriter;
 use rayon::prelude::*;
 
-use super::plain::{Pieces, PlainChunk};
+use super::plain::{PlainChunk, WrittenPages};
 use super::schema;
 use crate::compression::Output;
 
@@ -24,7 +24,7 @@ enum Encoder {
 /// One leaf of a row group that is whole.
 pub(super) enum Chunk {
     Library(ArrowColumnChunk),
-    Plain(Pieces, ColumnCloseResult),
+    Plain(WrittenPages, ColumnCloseResult),
 }
 
 /// One for each column.

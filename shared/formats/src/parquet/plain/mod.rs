@@ -4,8 +4,9 @@
 //! are those that it writes without a dictionary.
 
 mod bounds;
-mod pieces;
+mod snappy;
 mod values;
+mod written;
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBufferBuilder;
@@ -19,10 +20,10 @@ use parquet::file::metadata::{ColumnChunkMetaData, OffsetIndexBuilder, PageEncod
 use parquet::file::properties::{DEFAULT_DATA_PAGE_ROW_COUNT_LIMIT as PAGE_ROWS, DEFAULT_PAGE_SIZE};
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
-pub(super) use pieces::Pieces;
+pub(super) use written::WrittenPages;
 
 use self::bounds::{Bounds, Summary};
-use self::values::Kind;
+use self::values::{Kind, rows_that_fill};
 
 /// The room before a page's values, for what says which rows are null.
 const LEVELS_BYTES: usize = 16 + PAGE_ROWS / 8;
@@ -48,7 +49,7 @@ impl PlainColumn {
             bounds: None,
             compressor: snap::raw::Encoder::new(),
             compressed: Vec::new(),
-            written: TrackedWrite::new(Pieces::default()),
+            written: TrackedWrite::new(WrittenPages::default()),
             summary: Summary::new(self.declared.physical_type()),
             offsets: OffsetIndexBuilder::new(),
             totals: Totals::default(),
@@ -72,7 +73,7 @@ pub(super) struct PlainChunk {
     bounds: Option<Bounds>,
     compressor: snap::raw::Encoder,
     compressed: Vec<u8>,
-    written: TrackedWrite<Pieces>,
+    written: TrackedWrite<WrittenPages>,
     summary: Summary,
     offsets: OffsetIndexBuilder,
     totals: Totals,
@@ -92,7 +93,7 @@ impl PlainChunk {
         let mut done = 0;
         while done < array.len() {
             let rest = array.slice(done, (array.len() - done).min(PAGE_ROWS - self.nulls.len()));
-            let rows = self.column.kind.rows_that_fill(&rest, DEFAULT_PAGE_SIZE - self.filled());
+            let rows = rows_that_fill(&rest, DEFAULT_PAGE_SIZE - self.filled());
             let part = rest.slice(0, rows);
             match part.nulls().filter(|nulls| nulls.null_count() > 0) {
                 Some(nulls) => self.nulls.append_buffer(nulls),
@@ -131,8 +132,8 @@ impl PlainChunk {
         let page = &mut self.page[LEVELS_BYTES - levels.len()..];
         page[..levels.len()].copy_from_slice(&levels);
 
-        self.compressed.resize(self.compressed.len().max(snap::raw::max_compress_len(page.len())), 0);
-        let length = self.compressor.compress(page, &mut self.compressed)?;
+        let first_text = texts.map(|_| levels.len());
+        let length = snappy::compress(&mut self.compressor, page, first_text, &mut self.compressed)?;
         let compressed = Bytes::from(std::mem::take(&mut self.compressed));
         let content = Page::DataPage {
             buf: compressed.slice(..length),
@@ -158,7 +159,7 @@ impl PlainChunk {
         Ok(())
     }
 
-    pub fn close(mut self) -> Result<(Pieces, ColumnCloseResult)> {
+    pub fn close(mut self) -> Result<(WrittenPages, ColumnCloseResult)> {
         if !self.nulls.is_empty() {
             self.end_page()?;
         }

@@ -36,14 +36,6 @@ impl Kind {
         })
     }
 
-    /// The first rows that take so many `bytes`, or all of them. A page's rows of any other kind take less.
-    pub fn rows_that_fill(self, array: &ArrayRef, bytes: usize) -> usize {
-        let Some(offsets) = array.as_string_opt::<i32>().map(|texts| texts.value_offsets()) else {
-            return array.len();
-        };
-        offsets.partition_point(|end| ((end - offsets[0]) as usize) < bytes).min(array.len())
-    }
-
     /// Of so many values, which take so many `bytes` with their lengths.
     pub fn bytes_of_texts(self, bytes: usize, count: usize) -> Option<i64> {
         (self == Self::Text).then(|| (bytes - count * size_of::<u32>()) as i64)
@@ -71,6 +63,14 @@ impl Kind {
             }
         })
     }
+}
+
+/// The first texts that take so many `bytes`, or all rows. A page's rows of any other kind take less.
+pub(super) fn rows_that_fill(array: &ArrayRef, bytes: usize) -> usize {
+    let Some(offsets) = array.as_string_opt::<i32>().map(|texts| texts.value_offsets()) else {
+        return array.len();
+    };
+    offsets.partition_point(|end| ((end - offsets[0]) as usize) < bytes).min(array.len())
 }
 
 fn native<T: ArrowNativeType>(array: &ArrayRef) -> ScalarBuffer<T> {

@@ -8,9 +8,9 @@ use parquet::errors::{ParquetError, Result};
 use parquet::file::reader::{ChunkReader, Length};
 
 #[derive(Clone, Default)]
-pub(crate) struct Pieces(VecDeque<Bytes>);
+pub(crate) struct WrittenPages(VecDeque<Bytes>);
 
-impl Write for Pieces {
+impl Write for WrittenPages {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.extend((!bytes.is_empty()).then(|| Bytes::copy_from_slice(bytes)));
         Ok(bytes.len())
@@ -21,7 +21,7 @@ impl Write for Pieces {
     }
 }
 
-impl Read for Pieces {
+impl Read for WrittenPages {
     fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
         let count = self.0.front_mut().map_or(Ok(0), |piece| piece.reader().read(into));
         self.0.pop_front_if(|piece| piece.is_empty());
@@ -29,13 +29,13 @@ impl Read for Pieces {
     }
 }
 
-impl Length for Pieces {
+impl Length for WrittenPages {
     fn len(&self) -> u64 {
         self.0.iter().map(|piece| piece.len() as u64).sum()
     }
 }
 
-impl ChunkReader for Pieces {
+impl ChunkReader for WrittenPages {
     type T = Self;
 
     fn get_read(&self, start: u64) -> Result<Self> {
