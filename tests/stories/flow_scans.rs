@@ -104,6 +104,44 @@ fn large_files_keep_their_order_and_are_aligned_by_name() {
 }
 
 #[test]
+fn few_rows_that_pass_come_with_all_their_columns_and_spare_the_others() {
+    let factory = Factory::default();
+    let rows = "select md5(i::varchar) as pad, if(i % 9 = 0, null, i * 7919 % 122887) as k, (i / 4)::decimal(20, 2) as amount,
+        [i, i % 3] as pair from range(122880) t(i)";
+    let path = copy(&factory, rows, "in.parquet", "(row_group_size 2048)");
+    copy(&factory, "select unnest([7919, 15838, 23757]) as f", "few.parquet", "");
+    let run = |step: &str| {
+        let script = format!(
+            "source(output(pad as string, k as long, amount as decimal(20,2), pair as long[]), format: 'parquet', fileName: 'in.parquet') ~> in
+            source(output(f as long), format: 'parquet', fileName: 'few.parquet') ~> few
+            {step} ~> result\n{SINK}"
+        );
+        factory.local_flow(&script, &["in", "few", "out"]).run()
+    };
+    let check = |step: &str, sql: &str| {
+        assert_eq!(run(step).succeeded().output("Flow")["runStatus"]["rowsOfSteps"]["in"], 122_880);
+        assert_eq!(
+            written(&factory),
+            python::digest(&format!("from ({rows}) where {sql} order by amount")),
+            "{step}"
+        );
+    };
+    check("in filter(k % 100 == 7)", "k % 100 = 7");
+    check("in filter(isNull(k) && left(pad, 1) == 'a')", "k is null and pad like 'a%'");
+    check("in filter(k % 50 == 0 || amount > 5000)", "k % 50 = 0 or amount > 5000");
+
+    let query = format!(
+        "select coalesce(dictionary_page_offset, data_page_offset) from parquet_metadata('{path}') where path_in_schema = 'amount' and row_group_id = 7"
+    );
+    let mut bytes = std::fs::read(&path).unwrap();
+    bytes[python::sql(&query)["rows"][0][0].as_str().unwrap().parse().unwrap()..][..16].fill(0xff);
+    factory.put("in.parquet", &bytes);
+    check("in filter(k % 122887 == 7919)", "k = 7919");
+    check("in, few exists(k == f)", "k in (7919, 15838, 23757)");
+    run("in filter(k % 100 == 7)").failed_with(&["In 'in': 'in.parquet' cannot be read"]);
+}
+
+#[test]
 fn a_large_stream_joins_a_few_scattered_keys() {
     let factory = Factory::default();
     let many = "select i as n, if(i % 11 = 0, null, i // 2 - 500)::int as k from range(120000) t(i)";

@@ -10,7 +10,7 @@ use gristmill_connector_api::{
     produce, produce_ahead,
 };
 use gristmill_definitions::Properties;
-use gristmill_formats::{ChooseRowGroups, Input};
+use gristmill_formats::{ChooseRowGroups, Input, Sift};
 use gristmill_rows::Layout;
 
 use super::blocking::{BlockingHandle, cancelled};
@@ -169,10 +169,11 @@ impl FlowFiles {
         context: &Context,
         file: &FileInfo,
         choose: Arc<ChooseRowGroups>,
+        sift: Option<Sift>,
     ) -> Result<Pieces> {
         let (store, context, file) = (self.store.connect(context).await?, context.clone(), file.clone());
         let mut source = self.source.clone();
-        source.choose = Some(choose);
+        (source.choose, source.sift) = (Some(choose), sift.map(Arc::new));
         Ok(produce_ahead(BATCHES_AHEAD, |output| {
             BlockingHandle::run(move |runtime| {
                 let path = source.relative(&file.path).to_owned();

@@ -9,7 +9,7 @@ use gristmill_connector_api::{
     SourceShape, Split, produce,
 };
 use gristmill_definitions::Properties;
-use gristmill_formats::{ChooseRowGroups, Emit, Input, ReadFormat, ReadRequest};
+use gristmill_formats::{ChooseRowGroups, Emit, Input, ReadFormat, ReadRequest, Sift};
 use gristmill_rows::{Dialect, Translator};
 
 use super::blocking::BlockingHandle;
@@ -36,6 +36,7 @@ pub struct FileSource {
     /// Set when `key=value` folders below it become columns.
     partition_root: Option<String>,
     pub(super) choose: Option<Arc<ChooseRowGroups>>,
+    pub(super) sift: Option<Arc<Sift>>,
 }
 
 impl FileSource {
@@ -61,7 +62,7 @@ impl FileSource {
             settings.invalid("deleteFilesAfterCompletion", message);
         }
         let in_one_piece = settings.is_on("disableChunking");
-        Some(Self { store, in_one_piece, selection, format, moves, partition_root, choose: None })
+        Some(Self { store, in_one_piece, selection, format, moves, partition_root, choose: None, sift: None })
     }
 
     pub(super) fn is_sequential(&self) -> bool {
@@ -118,6 +119,7 @@ impl FileSource {
             flattener: context.flattener.as_deref().filter(|_| partitions.is_none()),
             sink_encoding: context.sink_encoding.as_deref().filter(|_| partitions.is_none()),
             choose: self.choose.as_deref(),
+            sift: self.sift.as_deref().filter(|_| partitions.is_none()),
         };
         self.format.read(file, header, &request, &mut |piece| match (piece, &partitions) {
             (Piece::Rows(rows), Some(partitions)) => {

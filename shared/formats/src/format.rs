@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
+use arrow_buffer::BooleanBuffer;
 use gristmill_connector_api::{Dataset, Encoded, Error, Gives, Meter, Piece, Result, Takes};
 use gristmill_definitions::description::FormatDescription;
 use gristmill_definitions::{Document, Properties};
@@ -121,6 +122,8 @@ pub struct ReadRequest<'a> {
     pub sink_encoding: Option<&'a str>,
     /// A format without row groups does not ask.
     pub choose: Option<&'a ChooseRowGroups>,
+    /// A format may give the rows that fail it too.
+    pub sift: Option<&'a Sift>,
 }
 
 impl<'a> ReadRequest<'a> {
@@ -134,12 +137,22 @@ impl<'a> ReadRequest<'a> {
             flattener: None,
             sink_encoding: None,
             choose: None,
+            sift: None,
         }
     }
 }
 
 /// Gives the positions of the row groups to read, in rising order.
 pub type ChooseRowGroups = dyn Fn(&dyn RowGroups) -> Vec<usize> + Send + Sync;
+
+/// A filter that needs only some of the columns.
+pub struct Sift {
+    pub columns: Projection,
+    pub test: Box<TestRows>,
+}
+
+/// Says of each row whether it passes, or `None` if it cannot tell.
+pub type TestRows = dyn Fn(Rows) -> Option<BooleanBuffer> + Send + Sync;
 
 /// What a file says of the parts of it that can be read by themselves.
 pub trait RowGroups {

@@ -24,6 +24,11 @@ pub(super) fn rules() -> Vec<Arc<dyn OptimizerRule + Send + Sync>> {
         .collect()
 }
 
+/// The same plan, with its filters as near to their tables as they can be.
+pub(super) fn pushed_down(plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<LogicalPlan> {
+    Optimizer::with_rules(vec![Arc::new(PushDown(PushDownFilter::new()))]).optimize(plan, config, |_, _| {})
+}
+
 /// For a filter, and those directly below it, which the rule takes together.
 fn with_constants_last(plan: LogicalPlan) -> Result<LogicalPlan> {
     let LogicalPlan::Filter(mut filter) = plan else { return Ok(plan) };

@@ -11,11 +11,12 @@ use datafusion::common::{JoinType, NullEquality};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, Filter, Join, LogicalPlan, Projection, Volatility, cast, create_udf,
 };
+use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
 use gristmill_connector_api::Result;
 use itertools::Itertools;
 
-use super::{Engine, failure};
+use super::{Engine, failure, filters};
 
 /// Where keys lie closer, most rows are likely to pass.
 const LEAST_SPACING: usize = 8;
@@ -71,6 +72,17 @@ fn whole_keys(join: &Join) -> Option<[Expr; 2]> {
     Some([left, right].map(|key| cast(key.clone(), DataType::Int64)))
 }
 
+/// Whether nothing lies between the plan and its table that must see every row.
+fn is_table(plan: &LogicalPlan) -> bool {
+    match plan {
+        LogicalPlan::TableScan(_) => true,
+        LogicalPlan::Projection(Projection { expr, input, .. }) => {
+            expr.iter().all(|own| own.clone().unalias().try_as_col().is_some()) && is_table(input)
+        }
+        _ => false,
+    }
+}
+
 impl Engine {
     /// The join's right side, with a sieve if one is worth it. Its left side has been run, and fits in memory.
     pub(super) async fn sieved(&self, join: &Join) -> Result<Arc<LogicalPlan>> {
@@ -81,8 +93,12 @@ impl Engine {
             keys.extend(batch.column(0).as_primitive::<Int64Type>().iter().flatten());
         }
         let Some(sieve) = Sieve::of(&keys, self.room_for_joins() / 16) else { return Ok(join.right.clone()) };
-        let filter = Filter::try_new(sieve.test(right), join.right.clone()).map_err(failure)?;
-        Ok(Arc::new(LogicalPlan::Filter(filter)))
+        let plan =
+            LogicalPlan::Filter(Filter::try_new(sieve.test(right), join.right.clone()).map_err(failure)?);
+        if !is_table(&join.right) {
+            return Ok(Arc::new(plan));
+        }
+        filters::pushed_down(plan, &self.state(SessionConfig::new())).map(Arc::new).map_err(failure)
     }
 }
 

@@ -17,7 +17,6 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
-use datafusion::physical_optimizer::pruning::{PruningPredicate, PruningPredicateBuilder};
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::physical_plan::{ExecutionPlan, PhysicalExpr};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -30,7 +29,8 @@ use gristmill_formats::RowGroups;
 use gristmill_proto::v1::{ScannedFile, ScannedFiles};
 use gristmill_worker::misdirected;
 
-use super::{Reader, pruning, unread};
+use super::pruning::ScanFilter;
+use super::{Reader, unread};
 use crate::cluster::{JobTable, Leaves, wire};
 use crate::engine::{Batches, Sizes, into_stream, ordered_plan, statistics};
 use crate::spool::{bytes_of, conformed, with_ordinal};
@@ -68,7 +68,8 @@ pub(super) async fn table(
             noted.get_or_init(|| (groups.rows(), groups.bytes()));
             Vec::new()
         };
-        let (mut pieces, mut first) = (files.scan(&unmetered, file, Arc::new(choose_none)).await?, None);
+        let (mut pieces, mut first) =
+            (files.scan(&unmetered, file, Arc::new(choose_none), None).await?, None);
         while first.is_none()
             && let Some(piece) = pieces.try_next().await?
         {
@@ -161,13 +162,9 @@ impl Files {
         (meter, rows): (Arc<Meter>, Arc<AtomicU64>),
     ) -> Batches {
         let context = Context { meter, ..self.reader.context.clone() };
-        let (reader, filter) =
-            (Arc::new(Reader { context, rows, ..self.reader.clone() }), self.pruning(filter));
+        let reader = Arc::new(Reader { context, rows, ..self.reader.clone() });
+        let filter = filter.map(|test| ScanFilter::new(test, &self.schema));
         Share { all: self, reader, schema, filter, thread, threads }.batches()
-    }
-
-    fn pruning(&self, filter: Option<Arc<dyn PhysicalExpr>>) -> Option<Arc<PruningPredicate>> {
-        PruningPredicateBuilder::new().with_file_schema(self.schema.clone()).build(filter?)
     }
 }
 
@@ -177,7 +174,7 @@ struct Share {
     all: Arc<Files>,
     reader: Arc<Reader>,
     schema: SchemaRef,
-    filter: Option<Arc<PruningPredicate>>,
+    filter: Option<ScanFilter>,
     thread: usize,
     threads: usize,
 }
@@ -192,7 +189,7 @@ impl Share {
     /// Its row groups in a file that has so many `earlier` ones before it.
     fn choose(&self, groups: &dyn RowGroups, earlier: usize) -> Vec<usize> {
         let added = self.all.reader.source.path_column();
-        let may_pass = self.filter.as_ref().and_then(|filter| pruning::may_pass(filter, groups, added));
+        let may_pass = self.filter.as_ref().and_then(|filter| filter.may_pass(groups, added));
         let is_wanted = |at: &usize| {
             (earlier + at) % self.threads == self.thread && may_pass.as_ref().is_none_or(|own| own[*at])
         };
@@ -215,9 +212,10 @@ impl Share {
         }
         let projection = Some(unread::projection(&self.schema, &self.all.schema));
         let choose = move |groups: &dyn RowGroups| share.choose(groups, earlier.unwrap_or(0));
-        let pieces =
-            files.scan(&Context { projection, ..reader.context.clone() }, &file, Arc::new(choose)).await?;
         let (url, mut columns) = (files.url_of(&file), reader.columns.clone());
+        let sift = self.filter.as_ref().and_then(|filter| filter.sift(columns.clone(), url.clone()));
+        let context = Context { projection, ..reader.context.clone() };
+        let pieces = files.scan(&context, &file, Arc::new(choose), sift).await?;
         let mut batches = move |piece| -> Result<Vec<RecordBatch>> {
             let Some((batch, places)) = columns.take(piece, Some(&url))? else { return Ok(Vec::new()) };
             columns.check_unchanged(&self.all.reader.columns)?;
@@ -274,7 +272,8 @@ impl TableProvider for Share {
             let shares = most.min(self.all.row_groups.max(self.all.listed.len())).max(1);
             return leaves.read(JobTable::Files(self.all.clone()), schema, shares, filter);
         }
-        let (filter, threads) = (self.all.pruning(filter), most.min(self.all.row_groups).max(1));
+        let filter = filter.map(|test| ScanFilter::new(test, &self.all.schema));
+        let threads = most.min(self.all.row_groups).max(1);
         let share = |thread| {
             Arc::new(Self {
                 all: self.all.clone(),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_schema::{DataType, SchemaRef, TimeUnit};
-use gristmill_connector_api::{Error, Result};
+use gristmill_connector_api::Result;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder,
 };
@@ -15,7 +15,7 @@ use parquet::file::metadata::ParquetMetaDataReader;
 
 use super::groups::Groups;
 use super::pages::Pages;
-use super::reader::{checked, checked_batches, chunks, damaged};
+use super::reader::{checked, checked_batches, chunks, explain};
 use super::writer::failure;
 use super::{batch_size, schema};
 use crate::{RandomAccess, RowGroups};
@@ -25,10 +25,6 @@ pub struct ParquetFile {
     pages: Pages,
     name: String,
     pub metadata: ArrowReaderMetadata,
-}
-
-fn explain(pages: &Pages, name: &str, cause: impl std::fmt::Display) -> Error {
-    pages.failure().unwrap_or_else(|| damaged(name, &cause))
 }
 
 impl ParquetFile {

@@ -1,5 +1,6 @@
 //! Parquet files, in the logical types that other readers know.
 
+mod ahead;
 mod annotation;
 mod arrow_files;
 mod bands;
@@ -14,7 +15,9 @@ mod pages;
 mod passing;
 mod plain;
 mod reader;
+mod reading;
 mod schema;
+mod sifting;
 mod spill;
 mod statistics;
 mod writer;
@@ -90,7 +93,7 @@ impl FormatReader for Parquet {
     }
 
     fn read(&self, input: Input, request: &ReadRequest, emit: Emit) -> Result<()> {
-        reader::read(input.into_random_access(request.name)?, request, emit)
+        reading::read(input.into_random_access(request.name)?, request, emit)
     }
 }
 

@@ -185,12 +185,12 @@ fn await_sink(released: mpsc::Receiver<()>) {
 /// How many rows a column of a group has, if all are sound.
 fn count(reader: &Reader, pages: &Pages, index: usize, leaf: usize) -> Option<u64> {
     let group = reader.metadata.metadata().row_group(index);
-    let batches =
-        checked(|| reader.batches(pages, vec![index], &[leaf], batch_size::rows(pages, group, &[leaf])?));
+    let rows = checked(|| batch_size::rows(pages, group, &[leaf])).ok()?;
+    let batches = checked(|| reader.builder(pages, vec![index], &[leaf], rows).build());
     checked_batches(batches.ok()?).try_fold(0, |rows, batch| {
         let batch = batch.ok()?;
         let (field, array) = (batch.schema_ref().field(0), batch.column(0));
-        reader.columns[leaf].convert(field, array, &Reader::origin("", 0, 0)).ok()?;
+        reader.columns[leaf].convert(field, array, &reader.origin(0, 0)).ok()?;
         Some(rows + batch.num_rows() as u64)
     })
 }

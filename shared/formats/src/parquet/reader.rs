@@ -1,4 +1,4 @@
-//! Reads a Parquet file a page at a time.
+//! Opens a Parquet file, and decodes a row group of it a page at a time.
 
 use std::fmt::Display;
 use std::ops::Range;
@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow_array::{RecordBatch, RecordBatchReader};
 use arrow_schema::{DataType, SchemaRef};
-use gristmill_connector_api::{Error, Piece, Result};
+use gristmill_connector_api::{Error, Result};
 use gristmill_rows::{Layout, Origin, Projection, Rows, Unit, assemble};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
@@ -18,17 +18,19 @@ use parquet::schema::types::SchemaDescriptor;
 
 use super::columns::FileColumn;
 use super::pages::Pages;
-use super::passing::Passing;
 use super::{bands, batch_size, int96, schema};
-use crate::input::RandomAccess;
 use crate::panics::contained;
-use crate::{BATCH_BYTES, BATCH_ROWS, Emit, ReadRequest, RowGroups};
+
+pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 pub(super) struct Reader {
+    pub name: String,
     pub metadata: ArrowReaderMetadata,
     /// Those that are read, and their leaves' positions.
     pub columns: Vec<FileColumn>,
     pub leaves: Vec<usize>,
+    /// That of the library's batches.
+    pub schema: SchemaRef,
 }
 
 /// The footer as the library is to see it. Some writers leave its count of rows at 0, and the library
@@ -46,60 +48,73 @@ fn amended(metadata: ParquetMetaData) -> parquet::errors::Result<ParquetMetaData
     Ok(ParquetMetaData::new(file, metadata.into_builder().take_row_groups()))
 }
 
-fn open(pages: &Pages, projection: Option<&Projection>) -> parquet::errors::Result<Reader> {
-    let footer = ParquetMetaDataReader::new().parse_and_finish(pages)?;
-    let file = footer.file_metadata();
-    let own = schema::of(file)?;
-    let mut columns = FileColumn::all(&own, file);
-    let names = own.fields().iter().map(|field| field.name().as_str());
-    if let Some(wanted) = projection.and_then(|projection| projection.select(names)) {
-        let mut positions = 0..;
-        columns.retain(|_| positions.next().is_some_and(|position| wanted.binary_search(&position).is_ok()));
-    }
-    let read_as = schema::with_leaves(&own, &mut |index, leaf| {
-        if schema::is_read_as_bytes(file.schema_descr().column(index).self_type()) {
-            return leaf.clone().with_data_type(DataType::FixedSizeBinary(int96::WIDTH as i32));
-        }
-        leaf.clone()
-    });
-    let options = ArrowReaderOptions::new().with_schema(Arc::new(read_as));
-    let metadata = ArrowReaderMetadata::try_new(Arc::new(amended(footer)?), options)?;
-    let wanted_leaves: Vec<usize> = columns.iter().flat_map(|column| column.positions.clone()).collect();
-    pages.blocks().make_room_for(wanted_leaves.len());
-    Ok(Reader { metadata, leaves: wanted_leaves, columns })
-}
-
 impl Reader {
-    pub fn batches(
+    pub fn open(pages: &Pages, name: &str, projection: Option<&Projection>) -> Result<Self> {
+        checked(|| Self::from_footer(pages, name, projection)).map_err(|cause| explain(pages, name, cause))
+    }
+
+    fn from_footer(
+        pages: &Pages,
+        name: &str,
+        projection: Option<&Projection>,
+    ) -> parquet::errors::Result<Self> {
+        let footer = ParquetMetaDataReader::new().parse_and_finish(pages)?;
+        let file = footer.file_metadata();
+        let own = schema::of(file)?;
+        let mut columns = FileColumn::all(&own, file);
+        let names = own.fields().iter().map(|field| field.name().as_str());
+        if let Some(wanted) = projection.and_then(|projection| projection.select(names)) {
+            let mut positions = 0..;
+            columns
+                .retain(|_| positions.next().is_some_and(|position| wanted.binary_search(&position).is_ok()));
+        }
+        let read_as = schema::with_leaves(&own, &mut |index, leaf| {
+            if schema::is_read_as_bytes(file.schema_descr().column(index).self_type()) {
+                return leaf.clone().with_data_type(DataType::FixedSizeBinary(int96::WIDTH as i32));
+            }
+            leaf.clone()
+        });
+        let options = ArrowReaderOptions::new().with_schema(Arc::new(read_as));
+        let metadata = ArrowReaderMetadata::try_new(Arc::new(amended(footer)?), options)?;
+        let leaves: Vec<usize> = columns.iter().flat_map(|column| column.positions.clone()).collect();
+        pages.blocks().make_room_for(leaves.len());
+        let reader =
+            Self { name: name.to_owned(), schema: metadata.schema().clone(), metadata, leaves, columns };
+        Ok(Self { schema: reader.builder(pages, Vec::new(), &reader.leaves, 1).build()?.schema(), ..reader })
+    }
+
+    pub fn builder(
         &self,
         pages: &Pages,
         groups: Vec<usize>,
         leaves: &[usize],
         rows: usize,
-    ) -> parquet::errors::Result<ParquetRecordBatchReader> {
+    ) -> ParquetRecordBatchReaderBuilder<Pages> {
         let mask = ProjectionMask::leaves(self.metadata.parquet_schema(), leaves.iter().copied());
         ParquetRecordBatchReaderBuilder::new_with_metadata(pages.clone(), self.metadata.clone())
             .with_row_groups(groups)
             .with_batch_size(rows)
             .with_projection(mask)
-            .build()
     }
 
-    /// The batches of one row group, which have this `schema`.
-    fn group<'a>(
-        &self,
-        pages: &Pages,
-        index: usize,
-        schema: &SchemaRef,
-        damaged: &'a dyn Fn(&dyn Display) -> Error,
-    ) -> Result<Box<dyn Iterator<Item = Result<RecordBatch>> + 'a>> {
+    /// What is read of a row group takes this much without compression, by the footer.
+    pub fn bytes_of(&self, index: usize) -> u64 {
+        let columns = self.metadata.metadata().row_group(index).columns();
+        let sizes =
+            self.leaves.iter().filter_map(|&leaf| columns.get(leaf)).map(|own| own.uncompressed_size());
+        sizes.map(i64::unsigned_abs).fold(0, u64::saturating_add)
+    }
+
+    pub fn group(&self, pages: &Pages, index: usize) -> Result<Batches> {
         let (group, damaged) =
-            (self.metadata.metadata().row_group(index), |cause: ParquetError| damaged(&cause));
-        pages.blocks().move_on_to(chunks(group, &self.leaves));
+            (self.metadata.metadata().row_group(index), |cause| explain(pages, &self.name, cause));
         let rows = checked(|| batch_size::rows(pages, group, &self.leaves)).map_err(damaged)?;
         let batches = |leaves: &[usize]| {
-            let batches = checked(|| self.batches(pages, vec![index], leaves, rows)).map_err(damaged)?;
-            Ok::<_, Error>(checked_batches(batches).map(move |batch| batch.map_err(damaged)))
+            let batches =
+                checked(|| self.builder(pages, vec![index], leaves, rows).build()).map_err(damaged)?;
+            let (pages, name) = (pages.clone(), self.name.clone());
+            let explained = move |cause| explain(&pages, &name, cause);
+            Ok::<_, Error>(checked_batches(batches).map(move |batch| batch.map_err(&explained)))
         };
         let bands = checked(|| bands::of(pages, group, &self.columns)).map_err(damaged)?;
         if bands.is_empty() {
@@ -107,21 +122,29 @@ impl Reader {
         }
         let mut decoded = bands::Decoded::default();
         bands.iter().try_for_each(|leaves| decoded.add(batches(leaves)?))?;
-        Ok(Box::new(decoded.into_batches(schema.clone())))
+        Ok(Box::new(decoded.into_batches(self.schema.clone())))
     }
 
     /// That of so many `rows`, which follow `earlier` ones.
-    pub fn origin(name: &str, earlier: u64, rows: usize) -> Origin {
-        Origin { name: name.to_owned(), unit: Unit::Row, positions: (earlier + 1..).take(rows).collect() }
+    pub fn origin(&self, earlier: u64, rows: usize) -> Origin {
+        Origin {
+            name: self.name.clone(),
+            unit: Unit::Row,
+            positions: (earlier + 1..earlier + 1 + rows as u64).collect(),
+        }
     }
+}
 
-    fn rows(&self, batch: &RecordBatch, name: &str, earlier: u64) -> Result<Rows> {
-        let origin = Self::origin(name, earlier, batch.num_rows());
-        let columns = self.columns.iter().zip(batch.schema_ref().fields()).zip(batch.columns());
-        let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
-        let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
-        Ok(Rows { layout: Layout::Columns, batch, origin })
-    }
+/// The rows of a `batch` that the library has read from these `columns`.
+pub(super) fn converted<'a>(
+    columns: impl IntoIterator<Item = &'a FileColumn>,
+    batch: &RecordBatch,
+    origin: Origin,
+) -> Result<Rows> {
+    let columns = columns.into_iter().zip(batch.schema_ref().fields()).zip(batch.columns());
+    let columns = columns.map(|((column, field), array)| column.convert(field, array, &origin));
+    let batch = assemble(columns.collect::<Result<Vec<_>>>()?, batch.num_rows())?;
+    Ok(Rows { layout: Layout::Columns, batch, origin })
 }
 
 /// Where the columns at `leaves` lie in the file.
@@ -159,80 +182,7 @@ pub(super) fn damaged(name: &str, cause: &dyn Display) -> Error {
     Error::user("ParquetInvalidFile", message)
 }
 
-pub(crate) fn read(file: Arc<dyn RandomAccess>, request: &ReadRequest, emit: Emit) -> Result<()> {
-    let (pages, name) = (Pages::new(file.clone()), request.name);
-    let damaged = |cause: &dyn Display| pages.failure().unwrap_or_else(|| damaged(name, cause));
-    let reader = checked(|| open(&pages, request.projection)).map_err(|cause| damaged(&cause))?;
-    let schema = checked(|| reader.batches(&pages, Vec::new(), &reader.leaves, 1))
-        .map_err(|cause| damaged(&cause))?
-        .schema();
-    let (groups, sizes) = (reader.metadata.metadata().row_groups(), reader.metadata.rows());
-    let chosen = request.choose.map(|choose| choose(&reader.metadata));
-    let is_chosen = |index: &usize| chosen.as_ref().is_none_or(|chosen| chosen.binary_search(index).is_ok());
-    let chunks = (0..groups.len()).filter(is_chosen).flat_map(|index| chunks(&groups[index], &reader.leaves));
-    pages.blocks().expect(chunks.collect());
-    let join = |Held { batches, earlier, .. }| {
-        let batch = match &batches[..] {
-            [only] => only.clone(),
-            _ => arrow_select::concat::concat_batches(&schema, &batches).map_err(|cause| damaged(&cause))?,
-        };
-        reader.rows(&batch, name, earlier)
-    };
-    let mut passing = request.sink_encoding.and_then(|encoding| {
-        let batches = [&RecordBatch::new_empty(schema.clone()), &join(Held::default()).ok()?.batch];
-        Passing::new(&reader, file, encoding, batches)
-    });
-    let (mut held, mut position) = (Held::default(), 0u64);
-    for (index, (group, expected)) in groups.iter().zip(sizes).enumerate() {
-        let start = position;
-        if !is_chosen(&index) {
-            position = position.saturating_add(expected);
-            continue;
-        } else if let Some(encoded) = passing.as_mut().map_or(Ok(None), |own| own.take(index))? {
-            position += encoded.rows;
-            emit(Piece::Rows(join(std::mem::take(&mut held))?))?;
-            emit(Piece::Encoded(encoded))?;
-            continue;
-        }
-        // The sink takes them only if the file's first group is one.
-        passing = passing.filter(|_| index > 0);
-        for batch in reader.group(&pages, index, &schema, &damaged)? {
-            let batch = batch?;
-            if !held.takes(&batch, position) {
-                emit(Piece::Rows(join(std::mem::take(&mut held))?))?;
-            }
-            held.earlier = position - held.rows as u64;
-            position += batch.num_rows() as u64;
-            held.add(batch);
-        }
-        if position - start != expected || group.num_rows() < 0 {
-            let (expected, found) = (group.num_rows(), position - start);
-            return Err(damaged(&format!("a row group should have {expected} rows, and has {found}")));
-        }
-    }
-    emit(Piece::Rows(join(held)?))
-}
-
-/// Small batches are joined, since each costs a sink about as much as a full one.
-#[derive(Default)]
-struct Held {
-    batches: Vec<RecordBatch>,
-    rows: usize,
-    bytes: usize,
-    /// The file's rows before them.
-    earlier: u64,
-}
-
-impl Held {
-    /// `batch` follows so many `earlier` rows.
-    fn takes(&self, batch: &RecordBatch, earlier: u64) -> bool {
-        let has_room = self.rows + batch.num_rows() <= BATCH_ROWS && self.bytes < BATCH_BYTES / 2;
-        self.batches.is_empty() || (has_room && self.earlier + self.rows as u64 == earlier)
-    }
-
-    fn add(&mut self, batch: RecordBatch) {
-        self.rows += batch.num_rows();
-        self.bytes += batch.get_array_memory_size();
-        self.batches.push(batch);
-    }
+/// The store's own error, if that is the cause.
+pub(super) fn explain(pages: &Pages, name: &str, cause: ParquetError) -> Error {
+    pages.failure().unwrap_or_else(|| damaged(name, &cause))
 }
