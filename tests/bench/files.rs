@@ -183,6 +183,18 @@ pub fn serial_share() -> bool {
     !met.contains(&false)
 }
 
+/// Reading and writing Parquet both hold a row group for each core that they use.
+pub fn mapped_on_many_cores() -> bool {
+    let job = Job::new(ROWS, "parquet", "parquet");
+    job.factory.copy(typed());
+    let [own] =
+        with_variables(&[("RAYON_NUM_THREADS", "12")], || race(3, [ours(&job.factory)], |_| _ = job.check()));
+    report(
+        own.mib <= MOST_MIB,
+        format!("parquet to parquet with a mapping, on 12 threads: {own} (target {MOST_MIB} MiB)"),
+    )
+}
+
 /// DuckDB writes one page for each column of a row group.
 pub fn wide_pages() -> bool {
     let factory = Factory::default();

@@ -38,6 +38,7 @@ const MEASURES: &[(&str, Measure)] = &[
     ("parquet-parquet", files::parquet_to_parquet),
     ("parquet-wide", files::wide_pages),
     ("serial-share", files::serial_share),
+    ("parquet-mapped", files::mapped_on_many_cores),
     ("xlsx", formats::xlsx_beside_openpyxl),
     ("services", files::across_services),
     ("postgres-read", postgres::to_parquet),

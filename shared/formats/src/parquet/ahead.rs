@@ -6,17 +6,18 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use arrow_array::RecordBatch;
 use gristmill_connector_api::{Error, Result};
 
+use super::CORES;
 use super::reader::Batches;
-use crate::cores::{Claim, Cores};
+use crate::cores::Claim;
 
+/// Each adds about 25 MiB to a copy. As many cores again must be there to convert and write.
+const THREADS: usize = 2;
 /// Of the group in hand and those that have been started, by what the footer says.
-const MOST_BYTES: u64 = 44 << 20;
+const MOST_BYTES: u64 = 40 << 20;
 /// Each column has buffers of its own.
 pub(super) const MOST_COLUMNS: usize = 64;
 /// Smaller groups share their requests to the store.
 const LEAST_BYTES: u64 = 1 << 20;
-
-static DECODING: Cores = Cores::new();
 
 pub(super) struct Ahead<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
@@ -34,12 +35,7 @@ impl<'scope, 'env> Ahead<'scope, 'env> {
     pub fn start(&mut self, in_hand: usize, sizes: &[u64], open: &'env (dyn Fn(usize) -> Batches + Sync)) {
         for (index, &size) in sizes.iter().enumerate().skip(in_hand + 1 + self.started.len()) {
             let room = sizes[in_hand..index].iter().copied().fold(MOST_BYTES, u64::saturating_sub);
-            if !(LEAST_BYTES..=room).contains(&size) {
-                return;
-            }
-            // The other half of the cores convert and write.
-            let threads = self.claim.get_or_insert_with(|| DECODING.claim()).cores() / 2;
-            if threads < 2 || self.started.len() >= threads {
+            if self.started.len() >= THREADS || !(LEAST_BYTES..=room).contains(&size) || !self.has_cores() {
                 return;
             }
             let thread = thread::Builder::new().name(crate::COMPUTE.to_owned());
@@ -49,6 +45,13 @@ impl<'scope, 'env> Ahead<'scope, 'env> {
             };
             self.started.push_back((index, thread));
         }
+    }
+
+    /// A share that is too small is left to the other files.
+    fn has_cores(&mut self) -> bool {
+        let claim = self.claim.take().unwrap_or_else(|| CORES.claim());
+        self.claim = (claim.cores() >= 2 * THREADS).then_some(claim);
+        self.claim.is_some()
     }
 
     /// `None` if that group has not been started.

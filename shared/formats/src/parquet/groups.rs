@@ -21,9 +21,9 @@ use super::open_group::{Chunk, Encoders, Lane};
 use super::passing::PassedGroup;
 use super::plain::{PlainColumn, is_mostly_plain};
 use super::spill::Spill;
-use super::{annotation, schema};
+use super::{CORES, annotation, schema};
 use crate::compression::Output;
-use crate::cores::{Claim, Cores};
+use crate::cores::Claim;
 
 /// Each row group adds an entry for each column to the footer, which is held until the file ends. So more
 /// columns get larger groups.
@@ -43,8 +43,6 @@ const GROUPS_WITHOUT_DICTIONARY: usize = 16;
 
 /// A lane's row group ends after so many bytes of batches, since all may be in its queue.
 const LANE_BYTES: usize = 8 << 20;
-
-static WRITING: Cores = Cores::new();
 
 pub(crate) struct Groups {
     file: SerializedFileWriter<Output>,
@@ -156,7 +154,7 @@ impl Groups {
             || self.rows >= DEFAULT_MAX_ROW_GROUP_ROW_COUNT;
         // Rows that shrink a lot would make tiny groups in lanes.
         if is_full && width <= WIDE && self.bytes <= 4 * encoded {
-            self.claim.get_or_insert_with(|| WRITING.claim());
+            self.claim.get_or_insert_with(|| CORES.claim());
         }
         if is_full { self.flush() } else { Ok(()) }
     }

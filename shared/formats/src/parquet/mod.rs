@@ -30,6 +30,7 @@ use gristmill_definitions::description::{FormatDescription, Kind, Setting};
 use gristmill_rows::{Layout, RowShape};
 use writer::Codec;
 
+use crate::cores::Cores;
 use crate::format::{FileFormat, Format, FormatReader, FormatSettings, OpenWriter, WritableFormat};
 use crate::settings::{
     LEGACY_FORMAT, OF_TEXT_SINKS, OF_TEXT_SOURCES, SINK, SINK_OF_ROWS, SOURCE, format_settings,
@@ -64,6 +65,9 @@ const CODEC: &[Setting] = &[
 ];
 
 pub(crate) static FORMAT: Format = Format::new(&DESCRIPTION, &Parquet, Some(&Parquet));
+
+/// Reading and writing share them, since each core holds a row group.
+static CORES: Cores = Cores::new();
 
 struct Parquet;
 

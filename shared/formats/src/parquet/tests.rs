@@ -97,7 +97,7 @@ impl RandomAccess for Watched {
 #[test]
 fn groups_that_are_decoded_ahead_come_in_their_turn_and_so_does_their_damage() {
     let (batches, source) = file(&[150, 110, 120, 3, 130, 140, 150]);
-    let many_cores = rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap();
+    let many_cores = rayon::ThreadPoolBuilder::new().num_threads(10).build().unwrap();
     let watched = Arc::new(Watched(source.clone(), Mutex::default()));
     let rows = many_cores.install(|| read(watched.clone(), None)).unwrap();
     assert!(watched.1.lock().unwrap().len() > 1);
