@@ -36,6 +36,7 @@ impl<'scope, 'env> Ahead<'scope, 'env> {
         for (index, &size) in sizes.iter().enumerate().skip(in_hand + 1 + self.started.len()) {
             let room = sizes[in_hand..index].iter().copied().fold(MOST_BYTES, u64::saturating_sub);
             if self.started.len() >= THREADS || !(LEAST_BYTES..=room).contains(&size) || !self.has_cores() {
+                self.claim.take_if(|_| self.started.is_empty());
                 return;
             }
             let thread = thread::Builder::new().name(crate::COMPUTE.to_owned());

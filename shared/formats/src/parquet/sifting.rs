@@ -8,7 +8,7 @@ use arrow_schema::Schema;
 use arrow_select::concat::concat_batches;
 use arrow_select::filter::filter_record_batch;
 use gristmill_rows::{Origin, Rows};
-use parquet::arrow::arrow_reader::RowSelection;
+use parquet::arrow::arrow_reader::{RowSelection, RowSelectionPolicy};
 
 use super::columns::FileColumn;
 use super::pages::Pages;
@@ -16,8 +16,8 @@ use super::reader::{Reader, checked, checked_batches, converted};
 use super::{bands, batch_size};
 use crate::{BATCH_BYTES, Sift};
 
-/// Where more than one row in so many passes, skipping the others takes as long as decoding them.
-const LEAST_SPACING: usize = 12;
+/// Each gap between rows has its cost, so it is done only where at most one row in so many passes.
+const LEAST_SPACING: usize = 24;
 /// Of the rows that pass in one group, which are held together.
 const MOST_BYTES: usize = 4 * BATCH_BYTES;
 /// So many groups are read whole after one that was not worth it.
@@ -45,7 +45,11 @@ impl<'a> Sifting<'a> {
             return None;
         }
         let rows = self.passing(pages, index, earlier);
-        self.paused = if rows.is_some() { 0 } else { PAUSE };
+        if rows.is_none() {
+            // A store's error must not be taken for the cause of a later one.
+            pages.failure();
+            self.paused = PAUSE;
+        }
         rows
     }
 
@@ -69,8 +73,11 @@ impl<'a> Sifting<'a> {
         let (passes, tested) = self.test(pages, index, earlier, rows)?;
         let mut places = passes.values().set_indices().map(|row| earlier + 1 + row as u64);
         let selection = RowSelection::from_filters(std::slice::from_ref(&passes));
-        let others =
-            reader.builder(pages, vec![index], &self.leaves(false), rows).with_row_selection(selection);
+        // By default the library may decode all the rows between those of a batch, and filter them.
+        let others = reader
+            .builder(pages, vec![index], &self.leaves(false), rows)
+            .with_row_selection(selection)
+            .with_row_selection_policy(RowSelectionPolicy::Selectors);
         let (mut all, mut done, mut bytes) = (Vec::new(), 0, 0);
         for others in checked_batches(checked(|| others.build()).ok()?) {
             let others = others.ok().filter(|own| done + own.num_rows() <= tested.num_rows())?;
