@@ -1,9 +1,8 @@
 //! Groups entities by partition into transactions that are as full as bounded memory allows.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, RandomState};
 
-use foldhash::fast::RandomState;
 use tokio::time::Instant;
 
 use super::encode::Entity;
@@ -13,12 +12,10 @@ const MOST_OPERATIONS: usize = 100;
 const LARGEST_TRANSACTION: usize = 4_000_000;
 const MOST_WAITING_BYTES: usize = 32 << 20;
 
-pub(super) type KeyHashes = HashSet<u64, RandomState>;
-
 pub(super) struct Transaction {
     pub entities: Vec<Entity>,
     /// A hash of each entity's two keys. A collision only makes a transaction wait.
-    pub keys: KeyHashes,
+    pub keys: HashSet<u64>,
     pub bytes: usize,
     opened: Instant,
 }
@@ -28,7 +25,7 @@ pub(super) struct Batcher {
     most_waiting: usize,
     /// The transactions that are still filling, in the order in which they were opened.
     open: BTreeMap<u64, Transaction>,
-    by_partition: HashMap<String, u64, RandomState>,
+    by_partition: HashMap<String, u64>,
     opened: u64,
     waiting: usize,
     waiting_bytes: usize,
@@ -47,11 +44,11 @@ impl Batcher {
         Self {
             most_waiting,
             open: BTreeMap::new(),
-            by_partition: HashMap::default(),
+            by_partition: HashMap::new(),
             opened: 0,
             waiting: 0,
             waiting_bytes: 0,
-            hasher: RandomState::default(),
+            hasher: RandomState::new(),
             ready: VecDeque::new(),
         }
     }
@@ -71,12 +68,8 @@ impl Batcher {
                 self.opened
             }
         };
-        let new = || Transaction {
-            entities: Vec::new(),
-            keys: KeyHashes::default(),
-            bytes: 0,
-            opened: Instant::now(),
-        };
+        let new =
+            || Transaction { entities: Vec::new(), keys: HashSet::new(), bytes: 0, opened: Instant::now() };
         let transaction = self.open.entry(id).or_insert_with(new);
         transaction.entities.push(entity);
         transaction.keys.insert(key);
@@ -111,7 +104,7 @@ impl Batcher {
 
 #[cfg(test)]
 mod tests {
-    use gristmill_rows::{Origin, Unit};
+    use gristmill_rows::{RowPlace, Unit};
 
     use super::*;
 
@@ -124,12 +117,12 @@ mod tests {
         let mut batcher = Batcher::new(most_waiting);
         for (partition, row) in keys {
             let json = vec![b'x'; value_size];
-            let origin = (Origin { name: String::new(), unit: Unit::Row, positions: Vec::new() }.into(), 0);
+            let place = RowPlace { name: String::new(), unit: Unit::Row, position: 1, column: None };
             batcher.push(Entity {
                 partition_key: partition.to_string(),
                 row_key: row.to_string(),
                 json,
-                origin,
+                place,
             });
         }
         let early = batcher.ready.len();

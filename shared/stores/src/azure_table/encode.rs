@@ -1,12 +1,10 @@
 //! Rows as entities. The service's limits are checked here, so that one bad row is named
 //! instead of failing its whole transaction, and because the emulator checks few of them.
 
-use std::sync::Arc;
-
 use gristmill_connector_api::{Error, Meter, Result};
 use gristmill_definitions::{alternatives, same_name};
 use gristmill_expression::time::{TICKS_PER_DAY, UNIX_EPOCH_TICKS};
-use gristmill_rows::{Cell, Column, InterimType, Origin, RejectedRow, Rows, TRUNCATION_REMEDY};
+use gristmill_rows::{Cell, Column, InterimType, RejectedRow, RowPlace, Rows, TRUNCATION_REMEDY};
 use uuid::Uuid;
 
 /// In UTF-16 units.
@@ -21,8 +19,7 @@ pub(super) struct Entity {
     pub partition_key: String,
     pub row_key: String,
     pub json: Vec<u8>,
-    /// Its row among these, which an error names.
-    pub origin: (Arc<Origin>, usize),
+    pub place: RowPlace,
 }
 
 #[derive(Clone, Debug)]
@@ -40,9 +37,6 @@ type Flaw<'a> = (Option<&'a str>, &'static str, String);
 
 pub(super) struct Encoder<'a> {
     rows: &'a Rows,
-    origin: Arc<Origin>,
-    /// Of the last entity's JSON, which the next is likely to be near.
-    length: usize,
     keys: &'a Keys,
     meter: &'a Meter,
     partition_column: Option<Column<'a>>,
@@ -128,31 +122,16 @@ impl<'a> Encoder<'a> {
             );
             return Err(Error::user("PropertyNameInvalid", message));
         }
-        let origin = Arc::new(rows.origin.clone());
-        Ok(Self {
-            rows,
-            origin,
-            length: 0,
-            keys,
-            meter,
-            partition_column,
-            row_column,
-            properties,
-            allows_truncation,
-        })
+        Ok(Self { rows, keys, meter, partition_column, row_column, properties, allows_truncation })
     }
 
     /// `generated` gives the row key where no column does.
-    pub fn entity(
-        &mut self,
-        row: usize,
-        generated: impl FnOnce() -> Uuid,
-    ) -> Result<Entity, Box<RejectedRow>> {
+    pub fn entity(&self, row: usize, generated: impl FnOnce() -> Uuid) -> Result<Entity, Box<RejectedRow>> {
         self.try_entity(row, generated)
             .map_err(|(column, code, message)| Box::new(self.rows.reject(row, column, code, message)))
     }
 
-    fn try_entity(&mut self, row: usize, generated: impl FnOnce() -> Uuid) -> Result<Entity, Flaw<'a>> {
+    fn try_entity(&self, row: usize, generated: impl FnOnce() -> Uuid) -> Result<Entity, Flaw<'a>> {
         let keys: &'a Keys = self.keys;
         let partition_key = match &keys.partition_column {
             Some(name) => key(
@@ -167,7 +146,7 @@ impl<'a> Encoder<'a> {
             Some(name) => key("row", name, self.row_column.as_ref().map(|column| column.cell(row)), None)?,
             None => generated().to_string(),
         };
-        let mut json = Vec::with_capacity(self.length.min(4096) + 32);
+        let mut json = Vec::with_capacity(128);
         json.extend_from_slice(b"{\"PartitionKey\":");
         Cell::String(&partition_key).write_json(&mut json);
         json.extend_from_slice(b",\"RowKey\":");
@@ -193,8 +172,7 @@ impl<'a> Encoder<'a> {
                 format!("The row takes {size} bytes, and an entity holds 1 MiB. Map fewer columns."),
             ));
         }
-        self.length = json.len();
-        Ok(Entity { partition_key, row_key, json, origin: (self.origin.clone(), row) })
+        Ok(Entity { partition_key, row_key, json, place: self.rows.origin.place(row, None) })
     }
 
     /// Appends the property, and gives the size of its value as the service counts it.
@@ -249,7 +227,7 @@ impl<'a> Encoder<'a> {
         if !kind.is_empty() {
             json.extend([",\"", name, "@odata.type\":\"Edm.", kind, "\""].into_iter().flat_map(str::bytes));
         }
-        [",\"", name, "\":"].iter().for_each(|part| json.extend_from_slice(part.as_bytes()));
+        json.extend([",\"", name, "\":"].into_iter().flat_map(str::bytes));
         value.write_json(json);
         Ok(size)
     }
@@ -257,7 +235,7 @@ impl<'a> Encoder<'a> {
 
 /// Why `text` cannot be a key, if it cannot.
 pub(super) fn key_flaw(text: &str) -> Option<String> {
-    match text.chars().find(|&c| c.is_control() || matches!(c, '/' | '\\' | '#' | '?')) {
+    match text.chars().find(|&c| c.is_control() || "/\\#?".contains(c)) {
         Some(c) if c.is_control() => {
             Some(format!("holds U+{:04X}, a control character, which no key may", u32::from(c)))
         }

@@ -1,5 +1,6 @@
 //! Writes rows as transactions, many at once.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use tokio::time::Instant;
 use uuid::Uuid;
 
 use super::Table;
-use super::batcher::{Batcher, KeyHashes, Transaction};
+use super::batcher::{Batcher, Transaction};
 use super::encode::{Encoder, Keys, PARTITION_SETTING, ROW_SETTING, key_flaw};
 use super::transaction::Refusal;
 use super::transport::Transport;
@@ -116,9 +117,7 @@ impl TransactionSender {
                 return Ok(transaction);
             };
             let entity = entities.remove(index);
-            let (origin, row) = &entity.origin;
-            let error =
-                RowError { code: error.code, message: error.message, place: origin.place(*row, None) };
+            let error = RowError { code: error.code, message: error.message, place: entity.place };
             self.rejects
                 .reject(RejectedRow { error, data: String::from_utf8_lossy(&entity.json).into_owned() })
                 .await?;
@@ -133,7 +132,7 @@ struct Writing<'a> {
     sender: TransactionSender,
     batcher: Batcher,
     in_flight: JoinSet<Result<Transaction>>,
-    keys_in_flight: KeyHashes,
+    keys_in_flight: HashSet<u64>,
     bytes_in_flight: usize,
     rows_seen: u64,
 }
@@ -185,7 +184,7 @@ impl Writing<'_> {
 
     async fn take(&mut self, rows: &Rows) -> Result<()> {
         let Delivery { instance, split, rejects, .. } = self.delivery;
-        let mut encoder = Encoder::new(
+        let encoder = Encoder::new(
             rows,
             &self.sink.keys,
             self.sink.fixed_schema,
@@ -234,7 +233,7 @@ impl Sink for TableSink {
             sender,
             batcher: Batcher::new(self.batch_size),
             in_flight: JoinSet::new(),
-            keys_in_flight: KeyHashes::default(),
+            keys_in_flight: HashSet::new(),
             bytes_in_flight: 0,
             rows_seen: 0,
         };
